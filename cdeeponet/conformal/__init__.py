@@ -1,0 +1,1 @@
+"""From predictions to bands with a guarantee. Float64 NumPy only."""

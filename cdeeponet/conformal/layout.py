@@ -1,0 +1,65 @@
+"""The shapes of the calibration data, which later requests must fit."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+from cdeeponet.data.dataset import Names, OperatorData
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.query import Query, Shapes, as_inputs
+from cdeeponet.errors import DataError
+from cdeeponet.operators.prediction import Prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    shapes: Shapes
+    grid: Domain | None
+    """None where each calibration function had its own points."""
+    channel_axis: tuple[int, ...]
+    names: Names
+
+    @classmethod
+    def of(cls, data: OperatorData) -> "Layout":
+        grid = data.domain if data.domain.shared else None
+        return cls(data.query.shapes, grid, data.channel_axis, data.names)
+
+    @property
+    def channels(self) -> int:
+        return prod(self.channel_axis)
+
+    def query(self, inputs: Any, coords: Any) -> Query:
+        """Coordinates default to the calibration grid."""
+        domain = self.grid if coords is None else Domain.of(coords)
+        if domain is None:
+            raise DataError(
+                "Each calibration function had its own points, so there is no default grid: "
+                "pass coords."
+            )
+        return Query(as_inputs(inputs), domain)
+
+    def checked(self, prediction: Prediction) -> Prediction:
+        if prediction.center.shape[2] != self.channels:
+            raise DataError(
+                f"The operator gives {prediction.center.shape[2]} channels, "
+                f"but the outputs have {self.channels}."
+            )
+        return prediction
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "shapes": list(self.shapes.items()),
+            "grid": self.grid and {"coords": self.grid.coords, "shape": self.grid.shape},
+            "channel_axis": self.channel_axis,
+            "names": vars(self.names),
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Layout":
+        grid = state["grid"]
+        return cls(
+            dict(state["shapes"]),
+            grid and Domain.of(grid["coords"], grid["shape"]),
+            state["channel_axis"],
+            Names(**state["names"]),
+        )

@@ -1,0 +1,1 @@
+"""Functions in memory: validation, one layout, splitting."""

@@ -1,0 +1,62 @@
+"""Checks on single arrays and numbers, at the door."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdeeponet.errors import DataError, SettingsError
+
+Array = NDArray[Any]
+Rows = Array | slice
+
+
+def as_array(values: Any, name: str) -> Array:
+    """Real numbers as a NumPy array, without a copy where there need be none."""
+    if hasattr(values, "detach"):  # a torch tensor, recognised without importing torch
+        values = values.detach().cpu()
+        values = values.float() if "bfloat16" in str(values.dtype) else values
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(np.float64), np.nan)
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise DataError(
+            f"{name} is not a rectangular array. Pad functions to one length and pass mask=."
+        ) from error
+    if array.dtype.kind == "c":
+        raise DataError(f"{name} is complex. Pass the real and imaginary parts as two channels.")
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"{name} must hold numbers, but its type is {array.dtype}.")
+    if array.size == 0:
+        raise DataError(f"{name} is empty: its shape is {array.shape}.")
+    return array
+
+
+def first_index(flags: Any) -> tuple[int, ...]:
+    return tuple(int(i) for i in np.unravel_index(np.argmax(flags), flags.shape))
+
+
+def require_finite(array: Array, name: str, where: Any = None, hint: str = "") -> None:
+    bad = ~np.isfinite(array)
+    if where is not None:
+        bad &= where
+    if bad.any():
+        index = first_index(bad)
+        value = "NaN" if np.isnan(array[index]) else "an infinite value"
+        raise DataError(
+            f"{name} has {value} at index {index} ({bad.sum()} such in all). {hint}".strip()
+        )
+
+
+def whole_number(value: Any, name: str, least: int = 1) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        raise SettingsError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+    return int(value)
+
+
+def chunks(n: int, cost: int, budget: int = 2**18) -> list[slice]:
+    """Consecutive slices of `n` rows, each costing about `budget` at `cost` a row."""
+    step = max(1, budget // cost)
+    return [slice(start, start + step) for start in range(0, n, step)]

@@ -1,0 +1,194 @@
+"""The one validated data type."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array, Rows, as_array, first_index, require_finite
+from cdeeponet.data.domain import Coords, Domain
+from cdeeponet.data.query import Inputs, Query, as_inputs
+from cdeeponet.data.splitting import number_by_appearance, split_rows
+from cdeeponet.errors import DataError
+
+
+@dataclass(frozen=True)
+class Names:
+    """What a file called its arrays: labels for pictures, and keys for later files."""
+
+    inputs: tuple[str, ...] = ()
+    outputs: str = "output"
+    coords: tuple[str, ...] = ()
+
+
+class OperatorData:
+    """Pairs of input and output functions.
+
+    Args:
+        inputs: `(N, ...)`, or a dict of such arrays.
+        coords: None for a regular unit grid over every axis of `outputs` after the first,
+            `(P,)` or `(P, d)` shared by all functions, a tuple of axis vectors for a tensor
+            grid, or `(N, P, d)` for each function.
+        outputs: `(N, ...)`. One axis beyond the coordinates is its channels.
+        mask: True where an output was observed, shaped like `outputs` with or without channels.
+        sensors: Where the inputs were sampled, in the shared forms of `coords`, if that is not
+            the output grid. A dict for a dict of inputs.
+    """
+
+    names = Names()
+
+    def __init__(
+        self, inputs: Any, coords: Any, outputs: Any, *, mask: Any = None, sensors: Any = None
+    ) -> None:
+        self.outputs = as_array(outputs, "outputs")
+        self.query = Query(as_inputs(inputs), Domain.of(coords, self.outputs.shape[1:]))
+        _check_outputs(self.outputs, self.query)
+        if mask is None and isinstance(outputs, np.ma.MaskedArray):
+            mask = ~np.ma.getmaskarray(outputs)
+        self.mask = None if mask is None else _mask(mask, self.outputs, self.domain)
+        require_finite(self.outputs, "outputs", self.mask, "Mark missing values with mask=.")
+        if not self.domain.shared:
+            used = self.observed.any(axis=2, keepdims=True)
+            require_finite(np.asarray(self.coords), "coords", used)
+        self.sensors = _sensors(sensors, self.query)
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.query.inputs
+
+    @property
+    def coords(self) -> Coords:
+        return self.domain.coords
+
+    @property
+    def domain(self) -> Domain:
+        return self.query.domain
+
+    @property
+    def channel_axis(self) -> tuple[int, ...]:
+        """`(C,)`, or `()` when the outputs have no axis of channels."""
+        return self.outputs.shape[1 + len(self.domain.shape) :]
+
+    @property
+    def values(self) -> Array:
+        """The outputs as float64 `(N, P, C)`, with 0 where nothing was observed."""
+        values = self.outputs.reshape(len(self), self.domain.size, -1)
+        if self.mask is not None:
+            values = np.where(self.observed, values, 0)
+        return values.astype(np.float64, copy=False)
+
+    @property
+    def observed(self) -> Array:
+        """The mask as `(N, P, C)`."""
+        flags = np.broadcast_to(True, self.outputs.shape) if self.mask is None else self.mask
+        return flags.reshape(len(self), self.domain.size, -1)
+
+    @cached_property
+    def units(self) -> Array:
+        """Which independent unit each function belongs to, numbered from 0.
+
+        Repeated runs of one input are one unit. An input that all functions share tells
+        nothing about repeats.
+        """
+        units = number_by_appearance(self.query.fingerprints)
+        return units if units.any() else np.arange(len(self))
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    def __getitem__(self, rows: Rows | int | list[int]) -> "OperatorData":
+        """The functions at a slice, at indices or under a boolean mask."""
+        rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
+        part = copy.copy(self)
+        part.__dict__.pop("units", None)
+        part.query, part.outputs = self.query.take(rows), self.outputs[rows]
+        part.mask = None if self.mask is None else self.mask[rows]
+        if not len(part):
+            raise DataError("The selection holds no function.")
+        return part
+
+    def split(
+        self, *sizes: float, seed: int = 0, shuffle: bool = True
+    ) -> tuple["OperatorData", ...]:
+        """Disjoint parts of whole functions, given as fractions or counts.
+
+        Repeated inputs stay in one part, which makes counts approximate. `shuffle=False` cuts
+        in the order of the rows.
+        """
+        return tuple(self[rows] for rows in split_rows(self.units, sizes, seed, shuffle))
+
+    def scatter(self, points: int, rng: np.random.Generator) -> "OperatorData":
+        """Each function at its own random choice of `points` of its points."""
+        n, size = len(self), self.domain.size
+        if points > size:
+            raise DataError(f"Asked for {points} points of each function, but it has {size}.")
+        rows = np.arange(n)[:, None]
+        chosen = np.sort([rng.choice(size, points, replace=False) for _ in range(n)])
+        coords = np.broadcast_to(self.domain.points, (n, size, self.domain.dimension))
+        shape = (n, points, *self.channel_axis)
+        part = self[:]
+        part.query = Query(self.inputs, Domain.of(coords[rows, chosen]))
+        part.outputs = self.outputs.reshape(n, size, -1)[rows, chosen].reshape(shape)
+        part.mask = None if self.mask is None else self.observed[rows, chosen].reshape(shape)
+        return part
+
+    def __repr__(self) -> str:
+        inputs = ", ".join(f"{name} {shape}" for name, shape in self.query.shapes.items())
+        where = "a shared grid" if self.domain.shared else "their own points"
+        return (
+            f"OperatorData({len(self)} functions: {inputs} -> "
+            f"outputs {self.outputs.shape[1:]} on {where})"
+        )
+
+
+def require_data(data: Any, name: str) -> None:
+    if not isinstance(data, OperatorData):
+        raise DataError(f"{name} must be an OperatorData; got {type(data).__name__}.")
+
+
+def _check_outputs(outputs: Array, query: Query) -> None:
+    if outputs.shape[:1] != (len(query),):
+        raise DataError(
+            f"inputs has {len(query)} functions, but outputs has shape {outputs.shape}. "
+            "The first axis of both counts functions."
+        )
+    grid, given = query.domain.shape, outputs.shape[1:]
+    if grid in (given, given[:-1]):
+        return
+    hint = (
+        "Axis 1 seems to hold the channels: move it last, with numpy.moveaxis(outputs, 1, -1)."
+        if given[1:] == grid
+        else f"Expected {(len(query), *grid)}, with at most one more axis for channels."
+    )
+    raise DataError(f"outputs has shape {outputs.shape}, but coords has {grid} points. {hint}")
+
+
+def _mask(values: Any, outputs: Array, domain: Domain) -> Array:
+    mask = as_array(values, "mask")
+    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
+        raise DataError("mask must hold True and False, or 1 and 0.")
+    if mask.shape == (len(outputs), *domain.shape) != outputs.shape:
+        mask = mask[..., None]
+    elif mask.shape != outputs.shape:
+        raise DataError(f"mask has shape {mask.shape}, but outputs has shape {outputs.shape}.")
+    mask = np.broadcast_to(mask.astype(bool, copy=False), outputs.shape)
+    empty = ~mask.reshape(len(mask), -1).any(axis=1)
+    if empty.any():
+        raise DataError(f"mask leaves function {first_index(empty)[0]} with no observed value.")
+    return mask
+
+
+def _sensors(sensors: Any, query: Query) -> Any:
+    if sensors is None:
+        return None
+    named = sensors if isinstance(sensors, Mapping) else {"inputs": sensors}
+    for name, coords in named.items():
+        if name not in query.shapes:
+            raise DataError(f"sensors must be a dict with keys among {list(query.shapes)}.")
+        grid, shape = Domain.of(coords).shape, query.shapes[name]
+        if grid not in (shape, shape[:-1]):
+            raise DataError(f"sensors has {grid} points, but {name} has {shape} per function.")
+    return sensors

@@ -1,0 +1,42 @@
+"""Cutting functions into parts without separating those that belong together."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array, whole_number
+from cdeeponet.errors import SettingsError
+
+
+def number_by_appearance(labels: Array) -> Array:
+    """0 for the first label met, 1 for the next new one, and so on."""
+    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def split_rows(units: Array, sizes: Sequence[float], seed: int, shuffle: bool) -> list[Array]:
+    """The rows of each part. Whole units are dealt out, whatever their size.
+
+    Cutting by the number of units, not of functions, keeps the units of all parts exchangeable.
+    """
+    count = int(units.max()) + 1
+    ends = np.rint(np.cumsum(_shares(sizes, len(units))) * count).astype(int)
+    if (np.diff(ends, prepend=0) < 1).any():
+        repeats = f" ({count} independent ones)" if count < len(units) else ""
+        raise SettingsError(
+            f"Splitting {len(units)} functions{repeats} as {tuple(sizes)} leaves a part empty."
+        )
+    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    place = rng.permutation(count)[units] if shuffle else units
+    order = np.argsort(place, kind="stable")
+    return np.split(order, np.searchsorted(place[order], ends))[:-1]
+
+
+def _shares(sizes: Sequence[float], total: int) -> Array:
+    if not sizes or not all(isinstance(size, Real) and size > 0 for size in sizes):
+        raise SettingsError(f"split takes positive fractions or counts; got {tuple(sizes)}.")
+    shares = np.array([s / total if isinstance(s, Integral) else s for s in sizes], dtype=float)
+    if shares.sum() > 1 + 1e-9:
+        raise SettingsError(f"{tuple(sizes)} asks for more than the {total} functions there are.")
+    return shares

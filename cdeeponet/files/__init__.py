@@ -1,0 +1,1 @@
+"""Users' files: runs in, bands out."""

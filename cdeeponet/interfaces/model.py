@@ -1,0 +1,69 @@
+"""A map from inputs and coordinates to values."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from cdeeponet.interfaces.settings import Component, Training
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from cdeeponet.data.dataset import OperatorData
+    from cdeeponet.interfaces.head import UncertaintyHead
+    from cdeeponet.operators.batch import Batch
+    from cdeeponet.operators.operator import Operator
+    from cdeeponet.operators.prediction import Prediction
+    from cdeeponet.training.trainer import Trainer
+
+Facts = dict[str, "Tensor"]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted operator, and a fair sample of its errors for a later stage to learn from."""
+
+    operator: Operator
+    held: OperatorData
+    prediction: Prediction
+    """For `held`, with clues, made without having seen those functions' outputs."""
+
+
+class OperatorModel(Component):
+    """Describes a network. The core scales the data, trains, predicts and stores.
+
+    Only `build` is required. The tensors that a model sees are standardised, with coordinates
+    in the unit box.
+    """
+
+    kind: ClassVar[str] = "model"
+
+    training: Training = Training()
+
+    def study(self, train: Batch) -> Facts:
+        """What is learned in closed form before training, such as a basis. Stored as it is."""
+        return {}
+
+    def encode(self, facts: Facts, inputs: Tensor) -> Tensor:
+        """A fixed map of the flat `(N, F)` inputs, applied once and in float64."""
+        return inputs
+
+    @abstractmethod
+    def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
+        """An untrained module that maps a `Batch` to `(N, P, C, slots)`, slot 0 the centre.
+
+        `example` is one encoded function of zeros, to read sizes from. The module may also
+        have a method `clues(batch)`, giving `(N, P, C, K)` features that predict its error.
+        """
+
+    def fit(
+        self,
+        data: OperatorData,
+        head: UncertaintyHead,
+        trainer: Trainer,
+        base: Operator | None = None,
+    ) -> Fit:
+        """Learn what the frozen `base` leaves of the outputs, by default by gradient."""
+        return trainer.train(self, head, data, base)

@@ -1,0 +1,1 @@
+"""Things that predict: learned networks and wrapped functions."""

@@ -1,0 +1,77 @@
+"""Functions as the standardised tensors that networks see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Coordinates without repeats, so that a trunk runs once for each."""
+
+    distinct: Tensor
+    """`(U, d)`."""
+    index: Tensor | None = None
+    """`(N, P)` into `distinct`, or None when every function has all of them, in order."""
+
+    def spread(self, values: Tensor) -> Tensor:
+        """From one row per distinct point, `(U, ...)`, to `(N, P, ...)` or `(1, P, ...)`."""
+        if self.index is None:
+            return values[None]
+        # index_select has a deterministic gradient on the CPU, which indexing does not.
+        return values.index_select(0, self.index.flatten()).unflatten(0, self.index.shape)
+
+    def take(self, rows: Tensor | slice, columns: Tensor | slice) -> "Points":
+        if self.index is None:
+            return Points(self.distinct[columns])
+        used, index = torch.unique(self.index[rows][:, columns], return_inverse=True)
+        return Points(self.distinct[used], index)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    inputs: Tensor
+    """`(N, F)`, or what the model's `encode` makes of that."""
+    points: Points
+    channels: int
+    base: Tensor | None = None
+    """`(N, P, C, K)`: the centre and then the clues of the frozen base, if there is one."""
+    targets: Tensor | None = None
+    """`(N, P, C)`, in training."""
+    weights: Tensor | None = None
+    """`(N, P, C)`, for ragged training data: 0 where unobserved, with mean 1 in each function."""
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def size(self) -> int:
+        """`P`, the number of points of each function."""
+        index = self.points.index
+        return len(self.points.distinct) if index is None else index.shape[1]
+
+    def take(self, rows: Tensor | slice, columns: Tensor | slice = slice(None)) -> "Batch":
+        """Some functions at some of their points."""
+        part = self._map_values(lambda values: values[rows][:, columns])
+        return replace(part, inputs=self.inputs[rows], points=self.points.take(rows, columns))
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> "Batch":
+        index = None if self.points.index is None else self.points.index.to(device)
+        return replace(
+            self._map_values(lambda values: values.to(device, dtype)),
+            inputs=self.inputs.to(device, dtype),
+            points=Points(self.points.distinct.to(device, dtype), index),
+        )
+
+    def mean(self, losses: Tensor) -> Tensor:
+        """The mean of `(N, P, C)` losses over observed values, each function counting alike."""
+        return (losses if self.weights is None else losses * self.weights).mean()
+
+    def _map_values(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        base, targets, weights = (
+            None if values is None else change(values)
+            for values in (self.base, self.targets, self.weights)
+        )
+        return replace(self, base=base, targets=targets, weights=weights)

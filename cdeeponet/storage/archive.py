@@ -1,0 +1,80 @@
+"""A tree of arrays and JSON values as one checksummed zarr zip file."""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+import zarr
+from zarr.storage import ZipStore
+
+from cdeeponet.data.arrays import Array
+from cdeeponet.errors import FileError
+from cdeeponet.files.paths import PathLike, reading, replacing
+
+FORMAT_VERSION = 1
+
+
+def write_archive(path: PathLike, tree: dict[str, Any]) -> None:
+    arrays: list[Array] = []
+    contents = json.dumps(_pack(tree, arrays), allow_nan=False)
+    attributes = {
+        "format": "cdeeponet",
+        "format_version": FORMAT_VERSION,
+        "contents": json.loads(contents),
+        "arrays": len(arrays),
+        "sha256": _checksum(contents, arrays),
+    }
+    with replacing(path) as scratch, ZipStore(scratch, mode="w") as store:
+        root = zarr.create_group(store, attributes=attributes)
+        for number, array in enumerate(arrays):
+            root.create_array(str(number), data=array)
+
+
+def read_archive(path: PathLike) -> dict[str, Any]:
+    with reading(path, "a cdeeponet model") as path, ZipStore(path, mode="r") as store:
+        root = zarr.open_group(store, mode="r")
+        attributes: dict[str, Any] = root.attrs.asdict()
+        if attributes.get("format") != "cdeeponet":
+            raise FileError(f"{path} is a zarr file, but not a cdeeponet model.")
+        if attributes["format_version"] > FORMAT_VERSION:
+            raise FileError(
+                f"{path} has format version {attributes['format_version']}, but this cdeeponet "
+                f"reads up to {FORMAT_VERSION}. Upgrade cdeeponet."
+            )
+        arrays = [np.asarray(root[str(number)]) for number in range(attributes["arrays"])]
+        # zarr reads a missing chunk as zeros, so only the checksum shows that all is there.
+        if _checksum(json.dumps(attributes["contents"]), arrays) != attributes["sha256"]:
+            raise FileError(f"{path} is damaged: its contents do not match its checksum.")
+        return dict(_unpack(attributes["contents"], arrays))
+
+
+def _checksum(contents: str, arrays: list[Array]) -> str:
+    digest = hashlib.sha256(contents.encode())
+    for array in arrays:
+        portable = array.astype(array.dtype.newbyteorder("<"), copy=False)
+        digest.update(f"{portable.dtype.str}{portable.shape}".encode())
+        digest.update(portable.tobytes())
+    return digest.hexdigest()
+
+
+def _pack(node: Any, arrays: list[Array]) -> Any:
+    if isinstance(node, np.ndarray):
+        arrays.append(node)
+        return {"$array": len(arrays) - 1}
+    if isinstance(node, dict):
+        return {key: _pack(value, arrays) for key, value in node.items()}
+    if isinstance(node, list | tuple):
+        return [_pack(value, arrays) for value in node]
+    return node
+
+
+def _unpack(node: Any, arrays: list[Array]) -> Any:
+    """Sequences come back as tuples."""
+    if isinstance(node, dict):
+        if "$array" in node:
+            return arrays[node["$array"]]
+        return {key: _unpack(value, arrays) for key, value in node.items()}
+    if isinstance(node, list):
+        return tuple(_unpack(value, arrays) for value in node)
+    return node

@@ -1,0 +1,112 @@
+"""Gradient descent that keeps the weights which do best on held-out functions."""
+
+import copy
+import math
+from collections.abc import Iterator
+
+import torch
+from pytorch_optimizer import SOAP
+from torch import Tensor, nn
+
+from cdeeponet.data.arrays import chunks
+from cdeeponet.errors import TrainingError
+from cdeeponet.interfaces.head import UncertaintyHead
+from cdeeponet.interfaces.settings import Training
+from cdeeponet.operators.batch import Batch
+from cdeeponet.training.pace import Pace
+
+_WARM_UP = 0.02
+_RESTARTS = 4
+_JUDGED_VALUES = 2**18
+
+
+class Descent:
+    def __init__(self, network: nn.Module, head: UncertaintyHead, recipe: Training) -> None:
+        self.network, self.head, self.recipe = network, head, recipe
+        self.parameters = list(network.parameters())
+        # A running average of the weights shows what the network is worth without the noise
+        # of its steps, so a stall means overfitting and not merely a high rate.
+        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        self.best = copy.deepcopy(network.state_dict())
+        self.rate, self.restarts = recipe.rate, 0
+        self.optimizer = self._optimizer()
+
+    def run(self, train: Batch, held: Batch, pace: Pace) -> dict[str, Tensor]:
+        if len(held) * held.size > _JUDGED_VALUES and self.recipe.points:
+            columns = torch.randperm(held.size)[: max(1, _JUDGED_VALUES // len(held))]
+            held = held.take(slice(None), columns)
+        linear = self.recipe.schedule == "linear"
+        lowest, improved, halved, judge_at = self._judge(held), 0, 0, 10
+        batches = minibatches(train, self.recipe)
+        for step, done in enumerate(pace, start=1):
+            factor = min(1.0, done / _WARM_UP + 0.01, (1 - done) / (1 - _WARM_UP)) if linear else 1
+            self._step(next(batches), self.rate * factor)
+            self._follow(min(1.0, 30 / step) if linear else 1.0)
+            if step < judge_at:
+                continue
+            judge_at = step + min(100, 10 + step // 10)
+            loss = self._judge(held)
+            if loss < lowest:
+                lowest, improved, self.best = loss, step, copy.deepcopy(self.average.state_dict())
+            elif not linear and step - max(improved, halved) >= 500:
+                self.rate, halved = self.rate / 2, step
+            elif step - improved > max(improved, 300 if linear else 2000):
+                break
+        return self.average.state_dict() if self._judge(held) < lowest else self.best
+
+    def _step(self, batch: Batch, rate: float) -> None:
+        self.optimizer.zero_grad()
+        self._loss(self.network, batch).backward()
+        if not nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True).isfinite():
+            self._recover()
+            return
+        self.optimizer.param_groups[0]["lr"] = rate
+        self.optimizer.step()
+
+    def _recover(self) -> None:
+        """Go back to the best weights so far, with smaller steps."""
+        self.restarts += 1
+        if self.restarts > _RESTARTS:
+            raise TrainingError(
+                f"Training diverged: the gradient was not finite at any rate from "
+                f"{self.recipe.rate:g} down to {self.rate:g}. Check the model and the loss."
+            )
+        self.rate /= 4
+        self.network.load_state_dict(self.best)
+        self.average.load_state_dict(self.best)
+        self.optimizer = self._optimizer()
+
+    @torch.no_grad()
+    def _follow(self, weight: float) -> None:
+        for average, current in zip(self.average.parameters(), self.parameters, strict=True):
+            average.lerp_(current, weight)
+        for copied, buffer in zip(self.average.buffers(), self.network.buffers(), strict=True):
+            copied.copy_(buffer)
+
+    @torch.no_grad()
+    def _judge(self, held: Batch) -> float:
+        parts = [held.take(rows) for rows in chunks(len(held), held.size, 2**15)]
+        loss = sum(float(self._loss(self.average, part)) * len(part) for part in parts)
+        return loss if math.isfinite(loss) else math.inf
+
+    def _loss(self, network: nn.Module, batch: Batch) -> Tensor:
+        assert batch.targets is not None
+        return batch.mean(self.head.loss(network(batch), batch.targets))
+
+    def _optimizer(self) -> torch.optim.Optimizer:
+        decay = self.recipe.weight_decay
+        if self.recipe.optimizer == "adam":
+            return torch.optim.AdamW(self.parameters, weight_decay=decay, fused=True)
+        return SOAP(
+            self.parameters, weight_decay=decay, precondition_frequency=20, max_precondition_dim=512
+        )
+
+
+def minibatches(data: Batch, recipe: Training) -> Iterator[Batch]:
+    """Endless random batches, from torch's random state."""
+    thinned = recipe.points is not None and data.size > recipe.points
+    size = min(recipe.batch_size, len(data))
+    while True:
+        for rows in torch.randperm(len(data))[: len(data) // size * size].view(-1, size):
+            columns = torch.randperm(data.size)[: recipe.points] if thinned else slice(None)
+            yield data.take(rows, columns)

@@ -1,0 +1,86 @@
+"""What a head or a model trains with: the seed, the budget and the device."""
+
+import time
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.errors import DataError
+from cdeeponet.interfaces.head import UncertaintyHead
+from cdeeponet.interfaces.model import Fit, OperatorModel
+from cdeeponet.interfaces.settings import Training
+from cdeeponet.operators.frame import Frame
+from cdeeponet.operators.learned import Learned
+from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.prediction import Prediction
+from cdeeponet.training.descent import Descent
+from cdeeponet.training.pace import Pace
+
+
+@dataclass(frozen=True)
+class Trainer:
+    seed: int
+    device: torch.device
+    deadline: float | None = None
+    """On the clock of `time.monotonic`; None when the work is counted in steps."""
+    steps: int | None = None
+    batch_size: int | None = None
+    progress: bool | None = None
+    label: str = "training"
+
+    def stage(self, label: str, share: float = 1.0) -> "Trainer":
+        """A trainer for the next stage, which may use this share of the time that is left."""
+        now = time.monotonic()
+        deadline = self.deadline and now + share * (self.deadline - now)
+        return replace(self, label=label, deadline=deadline)
+
+    def recipe(self, model: OperatorModel) -> Training:
+        """The model's training settings, with the user's overrides."""
+        given = {"steps": self.steps, "batch_size": self.batch_size}
+        return model.training.model_copy(update={k: v for k, v in given.items() if v})
+
+    def pace(self, steps: int) -> Pace:
+        """Progress through a stage of `steps` steps, or of all its time if it has a deadline."""
+        counted = self.deadline is None or self.steps is not None
+        return Pace(steps if counted else None, self.deadline, self.label, self.progress)
+
+    def hold_out(self, data: OperatorData, share: float) -> tuple[np.ndarray, np.ndarray]:
+        """Rows to train on and rows to judge by: the same for the same data and seed."""
+        count = int(data.units.max()) + 1
+        if count < 2:
+            raise DataError("Training needs at least 2 functions with different inputs.")
+        place = np.random.default_rng(self.seed).permutation(count)[data.units]
+        held = place < np.clip(round(share * count), 1, count - 1)
+        return np.flatnonzero(~held), np.flatnonzero(held)
+
+    def train(
+        self,
+        model: OperatorModel,
+        head: UncertaintyHead,
+        data: OperatorData,
+        base: Operator | None = None,
+        base_prediction: Prediction | None = None,
+    ) -> Fit:
+        """Train a new network by gradient on what `base` leaves, stopping on held-out functions.
+
+        `base_prediction` stands in for the base's own where that has seen these functions.
+        """
+        recipe = self.recipe(model)
+        given = base_prediction or (base.predict(data.query, clues=True) if base else None)
+        (train, on_train), (held, on_held) = (
+            (data[rows], given and given.take(rows))
+            for rows in self.hold_out(data, recipe.held_out)
+        )
+        frame = Frame.of(train, on_train)
+        facts = model.study(frame.labelled(train, on_train))
+        operator = Learned(model, head, frame, facts, base, self.device)
+        descent = Descent(operator.new_network(), head, recipe)
+        weights = descent.run(
+            operator.tensors(train, on_train),
+            operator.tensors(held, on_held),
+            self.pace(recipe.steps),
+        )
+        operator = operator.with_members([weights])
+        return Fit(operator, held, operator.predict(held.query, clues=True))
