@@ -1,0 +1,1 @@
+"""Networks that map inputs and coordinates to values."""

@@ -1,0 +1,1 @@
+"""Benchmark operators, each with a vectorised solver."""
