@@ -41,7 +41,7 @@ def test_an_entry_point_adds_a_name_and_a_broken_one_harms_nothing(install, cli)
 def test_a_name_clash_is_raised_only_when_the_name_is_used(install):
     install("rival", OFFER % "normalized")
     assert isinstance(cd.resolve(cd.ScoreFunction, "residual"), Residual)
-    with pytest.raises(cd.PluginError, match="claimed by .*rival"):
+    with pytest.raises(cd.PluginError, match=r"claimed by .*rival"):
         cd.resolve(cd.ScoreFunction, "normalized")
 
 

@@ -46,7 +46,7 @@ def test_an_ambiguous_file_lists_its_arrays(tmp_path):
     path = save(tmp_path / "r.npz", load=F, strain=U)
     with pytest.raises(cd.DataError, match=r"load \(8, 5\), strain \(8, 5\).*--inputs"):
         cd.read(path)
-    with pytest.raises(cd.DataError, match="Unknown key 'lod'.*load, strain"):
+    with pytest.raises(cd.DataError, match=r"Unknown key 'lod'.*load, strain"):
         cd.read(path, inputs="lod")
     np.testing.assert_equal(cd.read(path, outputs="load").inputs, U)
 

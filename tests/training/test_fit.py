@@ -84,23 +84,24 @@ class Watched(DeepONet):
 
     def build(self, example, facts, slots):
         network = super().build(example, facts, slots)
-        network.branch.register_forward_hook(lambda m, x, y: m.training and note("branch", y))
-        network.trunk.register_forward_hook(lambda m, x, y: m.training and note("trunk", y))
+        network.branch.register_forward_hook(lambda m, x, y: note("branch", m, y))
+        network.trunk.register_forward_hook(lambda m, x, y: note("trunk", m, y))
         return network
 
 
 SEEN = {"branch": [], "trunk": []}
 
 
-def note(name, output):
-    SEEN[name].append(len(output))
+def note(name, module, output):
+    if module.training:
+        SEEN[name].append(len(output))
 
 
 def watch(data, **options):
     for sizes in SEEN.values():
         sizes.clear()
     cd.fit(data, Watched(), "point", **options)
-    return {name: [size for size in sizes if size] for name, sizes in SEEN.items()}
+    return SEEN
 
 
 def test_the_trunk_runs_once_per_distinct_coordinate_and_the_batch_size_is_obeyed():
