@@ -2,9 +2,11 @@ from .conformal.band import Band as Band
 from .conformal.calibrated import Calibrated as Calibrated
 from .conformal.calibration import calibrate as calibrate
 from .conformal.metrics import Metrics as Metrics
+from .conformal.rank import rank as rank
 from .data.arrays import Array as Array
 from .data.dataset import OperatorData as OperatorData
 from .data.domain import Domain as Domain
+from .data.physics import Physics as Physics
 from .data.query import Query as Query
 from .errors import CdeeponetError as CdeeponetError
 from .errors import CdeeponetWarning as CdeeponetWarning
@@ -24,8 +26,10 @@ from .interfaces.problem import Problem as Problem
 from .interfaces.score import ScoreFunction as ScoreFunction
 from .interfaces.settings import Settings as Settings
 from .interfaces.settings import Training as Training
+from .interfaces.study import Study as Study
 from .operators.batch import Batch as Batch
 from .operators.batch import Points as Points
+from .operators.blend import Blend as Blend
 from .operators.learned import Learned as Learned
 from .operators.operator import Operator as Operator
 from .operators.prediction import Prediction as Prediction
@@ -33,6 +37,9 @@ from .operators.wrapped import wrap as wrap
 from .registry import problem as problem
 from .registry import register as register
 from .registry import resolve as resolve
+from .report.page import Section as Section
+from .report.pictures import draw_band as draw_band
 from .storage.model_file import load as load
 from .training.fitting import fit as fit
+from .training.job import Job as Job
 from .training.trainer import Trainer as Trainer

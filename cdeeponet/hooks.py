@@ -32,3 +32,8 @@ def cdeeponet_scores() -> Offer | None:
 @hookspec
 def cdeeponet_problems() -> Offer | None:
     """Subclasses of `Problem`."""
+
+
+@hookspec
+def cdeeponet_studies() -> Offer | None:
+    """Subclasses of `Study`."""

@@ -17,6 +17,7 @@ from cdeeponet.interfaces.model import OperatorModel
 from cdeeponet.interfaces.problem import Problem
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.interfaces.settings import Component
+from cdeeponet.interfaces.study import Study
 
 C = TypeVar("C", bound=Component)
 
@@ -25,6 +26,7 @@ HOOKS: dict[type[Component], str] = {
     UncertaintyHead: "cdeeponet_heads",
     ScoreFunction: "cdeeponet_scores",
     Problem: "cdeeponet_problems",
+    Study: "cdeeponet_studies",
 }
 
 

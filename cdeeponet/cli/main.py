@@ -50,6 +50,9 @@ def main() -> None:
 @click.option("--outputs", metavar="KEY", help="The array with the output functions.")
 @_coords
 @click.option("--mask", metavar="KEY", help="The array that marks observed outputs.")
+@click.option(
+    "--low-fidelity", metavar="FILE", type=_PATH, help="Cheaper runs, with the same keys."
+)
 @_alpha
 @click.option("--model", default="deeponet", help="See `cdeeponet plugins`.")
 @click.option("--head", default="scale", help="How the model gets its spread.")
@@ -86,8 +89,20 @@ def predict(**options: Any) -> None:
 
 
 @main.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.option("--out", metavar="DIR", default="reproduction", type=_PATH, help="For results.")
+@click.option("--quick", is_flag=True, help="Small sizes and few steps.")
+@click.option("--again", is_flag=True, help="Rerun studies that have finished before.")
+def reproduce(**options: Any) -> None:
+    """Rerun the papers' studies, or those named, beside the published figures."""
+    from cdeeponet.cli.reproduce import reproduce
+
+    reproduce(**options)
+
+
+@main.command()
 def plugins() -> None:
-    """List the installed models, heads, scores and problems."""
+    """List the installed models, heads, scores, problems and studies."""
     from cdeeponet.cli.plugins import list_plugins
 
     list_plugins()

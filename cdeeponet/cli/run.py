@@ -27,6 +27,7 @@ class Run:
     outputs: str | None
     coords: list[str]
     mask: str | None
+    low_fidelity: Path | None
     alpha: float
     model: str
     head: str
@@ -59,34 +60,31 @@ class Run:
                 "Calibration functions": f"{len(cal)}",
                 "Training time": f"{time.monotonic() - start:.1f} s",
                 "Seed": f"{self.seed}",
+                **operator.origin.notes,
             }
             metrics = self._write(scratch, cd.calibrate(operator, cal, self.score), test, setup)
         if self.as_json:
             click.echo(json.dumps(metrics.as_dict(), indent=2))
         else:
+            notes = "".join(f"{name}: {note}\n" for name, note in operator.origin.notes.items())
             click.echo(
                 f"Fitted {setup['Model']} to {len(train)} functions in {setup['Training time']}, "
-                f"and calibrated it on {len(cal)}.\n{metrics}\n"
+                f"and calibrated it on {len(cal)}.\n{notes}{metrics}\n"
                 f"Model:  {self.out / MODEL}\nReport: {self.out / REPORT}"
             )
 
     def _parts(self) -> tuple[cd.OperatorData, ...]:
         problems, path = registry.names(cd.Problem), Path(self.source)
+        keys = {key: getattr(self, key) for key in ("inputs", "outputs", "coords", "mask")}
         if self.source in problems:
-            if self.outputs_path or self.inputs or self.outputs or self.coords or self.mask:
+            if self.outputs_path or self.low_fidelity or any(keys.values()):
                 raise cd.SettingsError(f"{self.source} is a problem, so it takes no file or keys.")
             data = cd.problem(self.source).sample(sum(_PROBLEM_SIZES), self.seed)
             return data.split(*_PROBLEM_SIZES, seed=self.seed)
         if not path.suffix and not path.exists():
             raise cd.SettingsError(f"No such file. {unknown('problem', self.source, problems)}")
-        data = cd.read(
-            path,
-            self.outputs_path,
-            inputs=self.inputs,
-            outputs=self.outputs,
-            coords=self.coords,
-            mask=self.mask,
-        )
+        low = cd.read(self.low_fidelity, **keys) if self.low_fidelity else None
+        data = cd.read(path, self.outputs_path, **keys, low_fidelity=low)
         return data.split(*_FILE_SHARES, seed=self.seed)
 
     def _refuse_early(self, cal: cd.OperatorData, needed: int) -> None:

@@ -16,7 +16,7 @@ from cdeeponet.conformal.rank import calibration_size, exact
 from cdeeponet.conformal.scoring import ends_of
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.query import Query
-from cdeeponet.errors import DataError, warn
+from cdeeponet.errors import warn
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.operator import Operator
 
@@ -40,11 +40,7 @@ class Calibrated:
     def assess(self, test: OperatorData, alpha: float = 0.05) -> tuple[Band, Metrics]:
         """The bands for functions with known outputs, and how they did."""
         require_data(test, "test")
-        if test.values.shape[2] != self.layout.channels:
-            raise DataError(
-                f"The test outputs have {test.values.shape[2]} channels, "
-                f"but the calibration outputs had {self.layout.channels}."
-            )
+        test.require_channels(self.layout.channels)
         if trained := int(self.operator.origin.has_seen(test.query).sum()):
             warn(f"{trained} of the test functions were used in training: the figures flatter.")
         band = self._band(test.query, alpha)
@@ -65,7 +61,7 @@ class Calibrated:
                 f"independent calibration functions, but there are {self.ladder.counts.min()}."
             )
         prediction = self.layout.checked(self.operator.predict(query))
-        ends = ends_of(self.score, prediction, q.reshape(1, 1, -1))
+        ends = ends_of(self.score, prediction, q.reshape(1, -1, self.layout.channels))
         shape = (len(query), *query.domain.shape, *self.layout.channel_axis)
         center, lower, upper = (part.reshape(shape) for part in (prediction.center, *ends))
         promise = self._promise(query, alpha)

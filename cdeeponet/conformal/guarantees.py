@@ -33,7 +33,17 @@ class Pointwise(Guarantee):
         return f"on average at least {level} of its values lie inside the band"
 
 
-_GUARANTEES: dict[str, type[Guarantee]] = {cls.name: cls for cls in (Pointwise,)}
+class PerLocation(Guarantee):
+    name = "per-location"
+
+    def reduce(self, scores: Array) -> Array:
+        return scores.reshape(len(scores), 1, -1)
+
+    def promise(self, level: str) -> str:
+        return f"each value lies inside the band with probability at least {level}"
+
+
+_GUARANTEES: dict[str, type[Guarantee]] = {cls.name: cls for cls in (Pointwise, PerLocation)}
 
 
 def as_guarantee(choice: str | Guarantee, **params: Any) -> Guarantee:

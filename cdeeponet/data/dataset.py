@@ -36,12 +36,20 @@ class OperatorData:
         mask: True where an output was observed, shaped like `outputs` with or without channels.
         sensors: Where the inputs were sampled, in the shared forms of `coords`, if that is not
             the output grid. A dict for a dict of inputs.
+        low_fidelity: Cheaper runs of the same operator, on any grid. They only ever train.
     """
 
     names = Names()
 
     def __init__(
-        self, inputs: Any, coords: Any, outputs: Any, *, mask: Any = None, sensors: Any = None
+        self,
+        inputs: Any,
+        coords: Any,
+        outputs: Any,
+        *,
+        mask: Any = None,
+        sensors: Any = None,
+        low_fidelity: "OperatorData | None" = None,
     ) -> None:
         self.outputs = as_array(outputs, "outputs")
         self.query = Query(as_inputs(inputs), Domain.of(coords, self.outputs.shape[1:]))
@@ -54,6 +62,9 @@ class OperatorData:
             used = self.observed.any(axis=2, keepdims=True)
             require_finite(np.asarray(self.coords), "coords", used)
         self.sensors = _sensors(sensors, self.query)
+        self.low_fidelity = low_fidelity
+        if low_fidelity is not None:
+            _check_low_fidelity(low_fidelity, self)
 
     @property
     def inputs(self) -> Inputs:
@@ -96,6 +107,23 @@ class OperatorData:
         units = number_by_appearance(self.query.fingerprints)
         return units if units.any() else np.arange(len(self))
 
+    def sensor_axes(self, name: str) -> tuple[Array, ...] | None:
+        """The grid that an input was sampled on: as stated, or the outputs', or a unit grid."""
+        given = self.sensors if isinstance(self.sensors, Mapping) else {"inputs": self.sensors}
+        shape = self.query.shapes[name]
+        if given.get(name) is not None:
+            return Domain.of(given[name]).axes
+        if self.domain.axes and shape[: len(self.domain.shape)] == self.domain.shape:
+            return self.domain.axes
+        return Domain.of(None, shape).axes if shape else None
+
+    def require_channels(self, channels: int) -> None:
+        if self.observed.shape[2] != channels:
+            raise DataError(
+                f"The model gives {channels} channels, but the outputs have "
+                f"{self.observed.shape[2]}."
+            )
+
     def __len__(self) -> int:
         return len(self.outputs)
 
@@ -108,6 +136,12 @@ class OperatorData:
         part.mask = None if self.mask is None else self.mask[rows]
         if not len(part):
             raise DataError("The selection holds no function.")
+        if self.low_fidelity is not None:
+            # A cheap run of a function that is left out would leak it into training.
+            left_out = np.setdiff1d(self.query.fingerprints, self.query.fingerprints[rows])
+            kept = ~np.isin(self.low_fidelity.query.fingerprints, left_out)
+            if not kept.all():
+                part.low_fidelity = self.low_fidelity[kept] if kept.any() else None
         return part
 
     def split(
@@ -133,6 +167,8 @@ class OperatorData:
         part.query = Query(self.inputs, Domain.of(coords[rows, chosen]))
         part.outputs = self.outputs.reshape(n, size, -1)[rows, chosen].reshape(shape)
         part.mask = None if self.mask is None else self.observed[rows, chosen].reshape(shape)
+        if self.low_fidelity is not None:
+            part.low_fidelity = self.low_fidelity.scatter(points, rng)
         return part
 
     def __repr__(self) -> str:
@@ -164,6 +200,18 @@ def _check_outputs(outputs: Array, query: Query) -> None:
         else f"Expected {(len(query), *grid)}, with at most one more axis for channels."
     )
     raise DataError(f"outputs has shape {outputs.shape}, but coords has {grid} points. {hint}")
+
+
+def _check_low_fidelity(low: OperatorData, high: OperatorData) -> None:
+    require_data(low, "low_fidelity")
+    found, expected = (
+        (list(data.query.shapes), data.domain.dimension, data.observed.shape[2])
+        for data in (low, high)
+    )
+    if found != expected:
+        raise DataError(
+            f"low_fidelity has (inputs, dimensions, channels) {found}, but the data has {expected}."
+        )
 
 
 def _mask(values: Any, outputs: Array, domain: Domain) -> Array:

@@ -14,6 +14,7 @@ def read(
     outputs: str | None = None,
     coords: Keys = None,
     mask: str | None = None,
+    low_fidelity: OperatorData | None = None,
 ) -> OperatorData:
     """Read runs from one file, or inputs from one and outputs from another.
 
@@ -26,6 +27,7 @@ def read(
         outputs: The key of the outputs.
         coords: The key of the coordinates, or one key for each axis of a grid.
         mask: The key of the flags that mark observed outputs.
+        low_fidelity: Cheaper runs, for the `multifidelity` model.
     """
     source = Contents(path)
     if outputs_path is None:
@@ -48,6 +50,7 @@ def read(
             target.coords(coord_keys),
             values,
             mask=target[mask_keys[0]] if mask_keys else None,
+            low_fidelity=low_fidelity,
         )
     except DataError as error:
         roles = f"inputs {', '.join(input_keys)}; outputs {output_key}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import TYPE_CHECKING, ClassVar
 
+from cdeeponet.errors import SettingsError
 from cdeeponet.interfaces.settings import Component
 
 if TYPE_CHECKING:
@@ -40,4 +41,9 @@ class UncertaintyHead(Component):
 
     def fit(self, model: OperatorModel, data: OperatorData, trainer: Trainer) -> Operator:
         """Train once on `loss`. Override for a sampler or a second stage."""
+        if self.has_spread and not model.by_gradient:
+            raise SettingsError(
+                f"The {type(self).__name__} head needs a model that is trained by gradient, "
+                f"which {type(model).__name__} is not. Use the scale, prob or quantile head."
+            )
         return model.fit(data, self, trainer).operator

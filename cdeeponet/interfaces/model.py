@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from cdeeponet.errors import PluginError
 from cdeeponet.interfaces.settings import Component, Training
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cdeeponet.operators.batch import Batch
     from cdeeponet.operators.operator import Operator
     from cdeeponet.operators.prediction import Prediction
+    from cdeeponet.training.job import Job
     from cdeeponet.training.trainer import Trainer
 
 Facts = dict[str, "Tensor"]
@@ -29,18 +30,25 @@ class Fit:
     held: OperatorData
     prediction: Prediction
     """For `held`, with clues, made without having seen those functions' outputs."""
+    job: Job | None = None
+    """If it was trained by gradient, for a head that goes on to train or sample more."""
 
 
 class OperatorModel(Component):
     """Describes a network. The core scales the data, trains, predicts and stores.
 
-    Only `build` is required. The tensors that a model sees are standardised, with coordinates
-    in the unit box.
+    Supply `build`, or for a model made of other models `fit`. The tensors that a model sees
+    are standardised, with coordinates in the unit box.
     """
 
     kind: ClassVar[str] = "model"
 
     training: Training = Training()
+
+    @property
+    def by_gradient(self) -> bool:
+        """Whether `fit` can train any head's loss. If not, it only ever fits a centre."""
+        return True
 
     def study(self, train: Batch) -> Facts:
         """What is learned in closed form before training, such as a basis. Stored as it is."""
@@ -50,13 +58,13 @@ class OperatorModel(Component):
         """A fixed map of the flat `(N, F)` inputs, applied once and in float64."""
         return inputs
 
-    @abstractmethod
     def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
         """An untrained module that maps a `Batch` to `(N, P, C, slots)`, slot 0 the centre.
 
         `example` is one encoded function of zeros, to read sizes from. The module may also
         have a method `clues(batch)`, giving `(N, P, C, K)` features that predict its error.
         """
+        raise PluginError(f"The model {type(self).__name__} has neither `build` nor `fit`.")
 
     def fit(
         self,

@@ -7,6 +7,8 @@ import numpy as np
 
 from cdeeponet.data.arrays import whole_number
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.physics import Physics
+from cdeeponet.errors import SettingsError
 from cdeeponet.interfaces.settings import Component
 
 
@@ -24,3 +26,7 @@ class Problem(Component):
         rng = np.random.default_rng(whole_number(seed, "seed", least=0))
         data = self.draw(whole_number(n, "n"), rng)
         return data if points is None else data.scatter(whole_number(points, "points"), rng)
+
+    def physics(self, rng: np.random.Generator) -> Physics:
+        """Its equation, with unlabelled inputs drawn from `rng`."""
+        raise SettingsError(f"The problem {type(self).__name__} supplies no equation.")

@@ -41,7 +41,10 @@ class Training(Settings):
     batch_size: PositiveInt = 256
     """Functions in each step."""
     points: PositiveInt | None = 512
-    """Each step uses a random subset of this many points of a larger domain."""
+    """Each step uses a random subset of this many points of a larger domain.
+
+    None is for models that need the whole grid at once.
+    """
     optimizer: Literal["soap", "adam"] = "soap"
     rate: PositiveFloat = 3e-3
     schedule: Literal["linear", "plateau"] = "linear"

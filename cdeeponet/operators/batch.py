@@ -65,9 +65,9 @@ class Batch:
             points=Points(self.points.distinct.to(device, dtype), index),
         )
 
-    def mean(self, losses: Tensor) -> Tensor:
-        """The mean of `(N, P, C)` losses over observed values, each function counting alike."""
-        return (losses if self.weights is None else losses * self.weights).mean()
+    def means(self, losses: Tensor) -> Tensor:
+        """For each function, the mean of `(N, P, C)` losses over its observed values."""
+        return (losses if self.weights is None else losses * self.weights).mean((1, 2))
 
     def _map_values(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         base, targets, weights = (

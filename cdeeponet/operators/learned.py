@@ -1,8 +1,11 @@
 """A trained network as an operator."""
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,6 @@ from torch import Tensor, nn
 
 from cdeeponet import registry
 from cdeeponet.data.arrays import Array, chunks, require_finite
-from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.query import Query
 from cdeeponet.errors import PluginError
 from cdeeponet.interfaces.head import UncertaintyHead
@@ -21,8 +23,6 @@ from cdeeponet.operators.devices import choose_device
 from cdeeponet.operators.frame import Frame
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.prediction import Prediction
-
-_VALUES_AT_ONCE = 2**15
 
 
 @dataclass(eq=False, repr=False)
@@ -57,50 +57,55 @@ class Learned(Operator):
         weights = {key: torch.stack([n[key] for n in networks]).cpu() for key in networks[0]}
         return replace(self, weights=weights)
 
-    def tensors(self, data: OperatorData, base: Prediction | None = None) -> Batch:
-        """Functions as the network trains on them. `base` replaces the base's prediction."""
-        batch = self.frame.labelled(data, base or self._base_prediction(data.query))
-        return self._encoded(batch).to(self.device, torch.float32)
+    def ready(self, batch: Batch, dtype: torch.dtype = torch.float32) -> Batch:
+        """A batch of the frame, as the network takes it."""
+        return self._encoded(batch).to(self.device, dtype)
+
+    def base_prediction(self, query: Query) -> Prediction | None:
+        return self.base.predict(query, clues=True) if self.base else None
 
     @torch.no_grad()
     def predict(self, query: Query, clues: bool = False) -> Prediction:
         self.frame.check(query)
-        cost = self._members * query.domain.size * self.frame.channels + len(
-            self.frame.inputs.scale
-        )
         whole: dict[str, Array] = {}
-        for rows in chunks(len(query), cost, 8 * _VALUES_AT_ONCE):
-            for name, part in vars(self._predict_chunk(query.take(rows), clues)).items():
-                if part is not None:
+        cost = query.domain.size * self.frame.channels + len(self.frame.inputs.scale)
+        for rows in chunks(len(query), cost, 2**20):
+            part = query.take(rows)
+            base = self.base_prediction(part)
+            batch = self.ready(self.frame.batch(part, base), torch.float64)
+            for block in self._blocks(batch):
+                for name, values in self._answer(batch.take(*block), clues).items():
                     if name not in whole:
-                        whole[name] = np.empty((len(query), *part.shape[1:]))
-                    whole[name][rows] = part
-        for part in whole.values():
-            require_finite(
-                part, "The prediction", hint="The input is too far from the training data."
-            )
-        return Prediction(**whole)
+                        whole[name] = np.empty((len(query), batch.size, *values.shape[2:]))
+                    whole[name][rows][block] = values.cpu().numpy()
+            for name in whole.keys() - {"clues"}:
+                whole[name][rows] *= self.frame.targets.scale
+            whole["center"][rows] += self.frame.targets.shift if base is None else base.center
+        for array in whole.values():
+            require_finite(array, "The prediction", hint="Is that input far out of range?")
+        return Prediction(**whole).floored()
 
-    def _predict_chunk(self, query: Query, clues: bool) -> Prediction:
-        base = self._base_prediction(query)
-        batch = self._encoded(self.frame.batch(query, base)).to(self.device, torch.float64)
-        center, *spreads = (part.cpu().numpy() for part in self.head.read(self._forward(batch)))
-        scale = self.frame.targets.scale
-        center = center * scale + (self.frame.targets.shift if base is None else base.center)
-        below, above = [side * scale for side in spreads] or (None, None)
-        found = None
+    def _blocks(self, batch: Batch) -> Iterator[tuple[slice, slice]]:
+        """Functions by points, so that memory does not grow with members times test size."""
+        values = min(2**15, 2**22 // self._members) // (1 if batch.points.index is None else 8)
+        width = min(batch.size, isqrt(values)) if self.model.training.points else batch.size
+        rows = chunks(len(batch), max(width * batch.channels, 16), values)
+        return product(rows, chunks(batch.size, 1, width))
+
+    def _answer(self, batch: Batch, clues: bool) -> dict[str, Tensor]:
+        read = self.head.read(self._forward(batch))
+        answer = dict(zip(("center", "below", "above"), read, strict=False))
         if clues and hasattr(self._network, "clues"):
-            found = self._network.clues(batch).cpu().numpy()  # type: ignore[operator]
-        return Prediction(center, below, above, found).floored()
+            answer["clues"] = self._network.clues(batch)  # type: ignore[operator]
+        return answer
 
     def _forward(self, batch: Batch) -> Tensor:
         """Every member in one pass: `(M, N, P, C, slots)`."""
         if self._members == 1:
             output = self._network(batch)[None]
         else:
-            network = self._network
-            one = lambda weights: torch.func.functional_call(network, weights, (batch,))  # noqa: E731
-            output = torch.vmap(one)(self._double_weights)
+            call = partial(torch.func.functional_call, self._network, args=(batch,))
+            output = torch.vmap(call)(self._double_weights)
         expected = (len(batch), batch.size, batch.channels, self.head.slots)
         if output.shape[1:] != expected:
             raise PluginError(
@@ -108,9 +113,6 @@ class Learned(Operator):
                 f"{tuple(output.shape[1:])}, but (N, P, C, slots) is {expected}."
             )
         return output
-
-    def _base_prediction(self, query: Query) -> Prediction | None:
-        return self.base.predict(query, clues=True) if self.base else None
 
     def _encoded(self, batch: Batch) -> Batch:
         return replace(batch, inputs=self.model.encode(self.facts, batch.inputs))

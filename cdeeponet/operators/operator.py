@@ -18,6 +18,8 @@ class Origin:
     description: str = "a wrapped model"
     seen: Array = field(default_factory=lambda: np.empty(0, dtype=np.uint64))
     """Fingerprints of every function that played a part in training."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """What training has to tell the user, such as a sampler's swap rate."""
 
     def has_seen(self, query: Query) -> Array:
         if not len(self.seen):

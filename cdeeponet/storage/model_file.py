@@ -6,6 +6,7 @@ from typing import Any
 from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.errors import FileError
 from cdeeponet.files.paths import PathLike
+from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.operator import Operator, Origin
 from cdeeponet.operators.wrapped import wrap
 from cdeeponet.storage.archive import read_archive
@@ -31,6 +32,8 @@ def load(
                     "Open it in Python with cdeeponet.load(path, model=your_function)."
                 )
             return wrap(model)
+        if stored["kind"] == "blend":
+            return Blend([restore(part) for part in stored["parts"]], stored["weights"])
         from cdeeponet.operators.learned import Learned  # the only kind that needs torch
 
         return Learned.restore(stored, stored["base"] and restore(stored["base"]), device)

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Iterator
 
 import torch
 from pytorch_optimizer import SOAP
@@ -10,9 +9,8 @@ from torch import Tensor, nn
 
 from cdeeponet.data.arrays import chunks
 from cdeeponet.errors import TrainingError
-from cdeeponet.interfaces.head import UncertaintyHead
-from cdeeponet.interfaces.settings import Training
 from cdeeponet.operators.batch import Batch
+from cdeeponet.training.job import Job
 from cdeeponet.training.pace import Pace
 
 _WARM_UP = 0.02
@@ -21,8 +19,9 @@ _JUDGED_VALUES = 2**18
 
 
 class Descent:
-    def __init__(self, network: nn.Module, head: UncertaintyHead, recipe: Training) -> None:
-        self.network, self.head, self.recipe = network, head, recipe
+    def __init__(self, job: Job) -> None:
+        network, recipe = job.operator.new_network(), job.recipe
+        self.job, self.network, self.recipe = job, network, recipe
         self.parameters = list(network.parameters())
         # A running average of the weights shows what the network is worth without the noise
         # of its steps, so a stall means overfitting and not merely a high rate.
@@ -31,13 +30,14 @@ class Descent:
         self.rate, self.restarts = recipe.rate, 0
         self.optimizer = self._optimizer()
 
-    def run(self, train: Batch, held: Batch, pace: Pace) -> dict[str, Tensor]:
+    def run(self, pace: Pace) -> dict[str, Tensor]:
+        held = self.job.held
         if len(held) * held.size > _JUDGED_VALUES and self.recipe.points:
             columns = torch.randperm(held.size)[: max(1, _JUDGED_VALUES // len(held))]
             held = held.take(slice(None), columns)
         linear = self.recipe.schedule == "linear"
         lowest, improved, halved, judge_at = self._judge(held), 0, 0, 10
-        batches = minibatches(train, self.recipe)
+        batches = self.job.batches()
         for step, done in enumerate(pace, start=1):
             factor = min(1.0, done / _WARM_UP + 0.01, (1 - done) / (1 - _WARM_UP)) if linear else 1
             self._step(next(batches), self.rate * factor)
@@ -56,7 +56,8 @@ class Descent:
 
     def _step(self, batch: Batch, rate: float) -> None:
         self.optimizer.zero_grad()
-        self._loss(self.network, batch).backward()
+        loss = self._loss(self.network, batch)
+        (loss + self.job.penalty(self.network) if self.job.penalty else loss).backward()
         if not nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True).isfinite():
             self._recover()
             return
@@ -91,7 +92,7 @@ class Descent:
 
     def _loss(self, network: nn.Module, batch: Batch) -> Tensor:
         assert batch.targets is not None
-        return batch.mean(self.head.loss(network(batch), batch.targets))
+        return batch.means(self.job.operator.head.loss(network(batch), batch.targets)).mean()
 
     def _optimizer(self) -> torch.optim.Optimizer:
         decay = self.recipe.weight_decay
@@ -100,13 +101,3 @@ class Descent:
         return SOAP(
             self.parameters, weight_decay=decay, precondition_frequency=20, max_precondition_dim=512
         )
-
-
-def minibatches(data: Batch, recipe: Training) -> Iterator[Batch]:
-    """Endless random batches, from torch's random state."""
-    thinned = recipe.points is not None and data.size > recipe.points
-    size = min(recipe.batch_size, len(data))
-    while True:
-        for rows in torch.randperm(len(data))[: len(data) // size * size].view(-1, size):
-            columns = torch.randperm(data.size)[: recipe.points] if thinned else slice(None)
-            yield data.take(rows, columns)

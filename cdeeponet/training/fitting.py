@@ -10,23 +10,27 @@ import torch
 from cdeeponet import registry
 from cdeeponet.data.arrays import whole_number
 from cdeeponet.data.dataset import OperatorData, require_data
+from cdeeponet.data.physics import Physics
 from cdeeponet.errors import DataError, SettingsError
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import OperatorModel
+from cdeeponet.interfaces.problem import Problem
 from cdeeponet.operators.devices import choose_device
 from cdeeponet.operators.operator import Operator, Origin
+from cdeeponet.training.frozen import Frozen
 from cdeeponet.training.trainer import Trainer
 
 
 def fit(
     train: OperatorData,
-    model: str | OperatorModel = "deeponet",
+    model: str | OperatorModel | Operator = "deeponet",
     head: str | UncertaintyHead = "scale",
     *,
     seed: int = 0,
     seconds: float | None = None,
     steps: int | None = None,
     batch_size: int | None = None,
+    physics: Physics | Problem | None = None,
     device: str | None = None,
     progress: bool | None = None,
 ) -> Operator:
@@ -34,16 +38,19 @@ def fit(
 
     Args:
         train: The training functions. A share of them is held out to decide when to stop.
-        model: A name or a configured instance.
+        model: A name, a configured instance, or an operator to keep frozen under a new head.
         head: How the operator gets its spread; a name or a configured instance.
         seed: Without `seconds`, one seed gives one result on one machine.
         seconds: Train against the clock, for at most this long.
         steps: Gradient steps of each network, in place of the model's own setting.
         batch_size: Functions in each step, in place of the model's own setting.
+        physics: An equation to add to the loss, or a problem that supplies one.
         device: "cpu", "cuda" or "cuda:N"; by default a GPU when there is one.
         progress: Whether to show a bar; by default when standard error is a terminal.
     """
     require_data(train, "train")
+    frozen = model.origin.description if isinstance(model, Operator) else None
+    model = Frozen(operator=model) if isinstance(model, Operator) else model
     model, head = registry.resolve(OperatorModel, model), registry.resolve(UncertaintyHead, head)
     if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
         raise SettingsError(f"seconds must be a positive number; got {seconds!r}.")
@@ -54,14 +61,30 @@ def fit(
         steps=None if steps is None else whole_number(steps, "steps"),
         batch_size=None if batch_size is None else whole_number(batch_size, "batch_size"),
         progress=progress,
+        physics=None if physics is None else _equation(physics, model, seed),
     )
-    seen = np.unique(train.query.fingerprints)
-    if len(seen) < 2:
+    if len(np.unique(train.query.fingerprints)) < 2:
         raise DataError("Training needs at least 2 functions with different inputs.")
+    trainer.seen.append(train.query.fingerprints)
+    if trainer.physics:
+        trainer.seen.append(trainer.physics.query.fingerprints)
     gpus = range(torch.cuda.device_count())
     with torch.random.fork_rng(devices=gpus), torch.enable_grad():
         torch.manual_seed(seed)
         operator = head.fit(model, train, trainer)
-    description = f"{registry.name_of(model)} with the {registry.name_of(head)} head"
-    operator.origin = Origin(description, seen)
+    description = f"{frozen or registry.name_of(model)} with the {registry.name_of(head)} head"
+    operator.origin = Origin(description, np.unique(np.concatenate(trainer.seen)), trainer.notes)
     return operator
+
+
+def _equation(physics: Physics | Problem, model: OperatorModel, seed: int) -> Physics:
+    if not model.by_gradient:
+        raise SettingsError(
+            f"physics= adds to a loss, but {type(model).__name__} is not trained by gradient."
+        )
+    if isinstance(physics, Problem):
+        # A spawned stream, which no seed given to `sample` can repeat.
+        return physics.physics(np.random.default_rng(seed).spawn(1)[0])
+    if not isinstance(physics, Physics):
+        raise SettingsError(f"physics must be a Physics or a Problem; got {physics!r}.")
+    return physics

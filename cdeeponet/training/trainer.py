@@ -1,12 +1,14 @@
 """What a head or a model trains with: the seed, the budget and the device."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 
+from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.physics import Physics
 from cdeeponet.errors import DataError
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import Fit, OperatorModel
@@ -16,7 +18,9 @@ from cdeeponet.operators.learned import Learned
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.prediction import Prediction
 from cdeeponet.training.descent import Descent
+from cdeeponet.training.job import Job
 from cdeeponet.training.pace import Pace
+from cdeeponet.training.penalty import Penalty
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,12 @@ class Trainer:
     steps: int | None = None
     batch_size: int | None = None
     progress: bool | None = None
+    physics: Physics | None = None
     label: str = "training"
+    seen: list[Array] = field(default_factory=list)
+    """Fingerprints of every function that any stage has used, which calibration must avoid."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """For the user, from any stage."""
 
     def stage(self, label: str, share: float = 1.0) -> "Trainer":
         """A trainer for the next stage, which may use this share of the time that is left."""
@@ -46,7 +55,7 @@ class Trainer:
         counted = self.deadline is None or self.steps is not None
         return Pace(steps if counted else None, self.deadline, self.label, self.progress)
 
-    def hold_out(self, data: OperatorData, share: float) -> tuple[np.ndarray, np.ndarray]:
+    def hold_out(self, data: OperatorData, share: float) -> tuple[Array, Array]:
         """Rows to train on and rows to judge by: the same for the same data and seed."""
         count = int(data.units.max()) + 1
         if count < 2:
@@ -74,13 +83,17 @@ class Trainer:
             for rows in self.hold_out(data, recipe.held_out)
         )
         frame = Frame.of(train, on_train)
-        facts = model.study(frame.labelled(train, on_train))
-        operator = Learned(model, head, frame, facts, base, self.device)
-        descent = Descent(operator.new_network(), head, recipe)
-        weights = descent.run(
-            operator.tensors(train, on_train),
-            operator.tensors(held, on_held),
-            self.pace(recipe.steps),
-        )
-        operator = operator.with_members([weights])
-        return Fit(operator, held, operator.predict(held.query, clues=True))
+        labelled = frame.labelled(train, on_train)
+        operator = Learned(model, head, frame, model.study(labelled), base, self.device)
+        self.seen.append(data.query.fingerprints)
+        penalty = None
+        if self.physics:
+            penalty = Penalty(self.physics, operator, data.channel_axis, recipe.batch_size)
+        judged = frame.labelled(held, on_held)
+        job = Job(operator, operator.ready(labelled), operator.ready(judged), recipe, penalty)
+        operator = operator.with_members([self.descend(job)])
+        return Fit(operator, held, operator.predict(held.query, clues=True), job)
+
+    def descend(self, job: Job) -> dict[str, torch.Tensor]:
+        """The weights of a network trained from a new start."""
+        return Descent(job).run(self.pace(job.recipe.steps))

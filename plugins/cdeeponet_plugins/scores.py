@@ -28,3 +28,18 @@ class Normalized(ScoreFunction):
     def interval(self, prediction: Prediction, q: Array) -> tuple[Array, Array]:
         below, above = prediction.spreads
         return prediction.center - q * below, prediction.center + q * above
+
+
+class CQR(ScoreFunction):
+    """The distance outside a pair of quantiles: a band that moves both by the same amount."""
+
+    needs_spread = True
+
+    def score(self, prediction: Prediction, y: Array) -> Array:
+        below, above = prediction.spreads
+        error = y - prediction.center
+        return np.maximum(-error - below, error - above)
+
+    def interval(self, prediction: Prediction, q: Array) -> tuple[Array, Array]:
+        below, above = prediction.spreads
+        return prediction.center - (below + q), prediction.center + (above + q)

@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
-from cdeeponet import Operator, OperatorData, OperatorModel, Trainer, UncertaintyHead
-from cdeeponet_plugins.heads.spreads import bounded, fit_after_center
+from cdeeponet import Operator, OperatorData, OperatorModel, Trainer
+from cdeeponet_plugins.heads.spreads import SpreadHead, bounded, fit_after_center
 
 
-class Gaussian(UncertaintyHead):
+class Gaussian(SpreadHead):
     """Slot 0 is μ and slot 1 is log σ."""
 
     slots = 2

@@ -14,6 +14,15 @@ def bounded(log_spread: Tensor) -> Tensor:
     return 16 * (log_spread / 16).tanh()
 
 
+class SpreadHead(UncertaintyHead):
+    """Trains with the model where that has a gradient, and after it where not."""
+
+    def fit(self, model: OperatorModel, data: OperatorData, trainer: Trainer) -> Operator:
+        if model.by_gradient:
+            return super().fit(model, data, trainer)
+        return fit_after_center(self, model, data, trainer)
+
+
 def fit_after_center(
     head: UncertaintyHead, model: OperatorModel, data: OperatorData, trainer: Trainer
 ) -> Operator:
@@ -24,5 +33,5 @@ def fit_after_center(
     center = model.fit(data, Point(), trainer.stage("centre", 0.88))
     spread = Spread()
     steps = min(spread.training.steps, trainer.steps or spread.training.steps)
-    second = replace(trainer.stage("spread"), steps=steps)
+    second = replace(trainer.stage("spread"), steps=steps, physics=None)
     return second.train(spread, head, center.held, center.operator, center.prediction).operator
