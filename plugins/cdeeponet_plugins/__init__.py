@@ -9,21 +9,64 @@ def _offer(package: str, classes: dict[str, str]) -> dict[str, str]:
 
 @hookimpl
 def cdeeponet_models() -> dict[str, str]:
-    return _offer("models.", {"deeponet": "deeponet:DeepONet", "spread": "spread:Spread"})
+    return _offer(
+        "models.",
+        {
+            "deeponet": "deeponet:DeepONet",
+            "exdeeponet": "levels:ExDeepONet",
+            "mlp": "levels:MLP",
+            "multifidelity": "multifidelity:MultiFidelity",
+            "spread": "spread:Spread",
+        },
+    )
 
 
 @hookimpl
 def cdeeponet_heads() -> dict[str, str]:
     return _offer(
-        "heads.", {"point": "point:Point", "scale": "gaussian:Scale", "prob": "gaussian:Prob"}
+        "heads.",
+        {
+            "point": "point:Point",
+            "scale": "gaussian:Scale",
+            "prob": "gaussian:Prob",
+            "quantile": "quantile:Quantile",
+            "bayesian": "bayesian:Bayesian",
+            "ensemble": "members:Ensemble",
+        },
     )
 
 
 @hookimpl
 def cdeeponet_scores() -> dict[str, str]:
-    return _offer("scores:", {"residual": "Residual", "normalized": "Normalized"})
+    return _offer("scores:", {"residual": "Residual", "normalized": "Normalized", "cqr": "CQR"})
 
 
 @hookimpl
 def cdeeponet_problems() -> dict[str, str]:
-    return _offer("problems.", {"pendulum": "pendulum:Pendulum"})
+    return _offer(
+        "problems.",
+        {
+            "pendulum": "pendulum:Pendulum",
+            "diffusion": "diffusion:Diffusion",
+            "diffusion-2d": "diffusion:Diffusion2D",
+            "burgers": "burgers:Burgers",
+            "jump": "jump:Jump",
+            "oco2": "oco2:OCO2",
+        },
+    )
+
+
+@hookimpl
+def cdeeponet_studies() -> dict[str, str]:
+    return _offer(
+        "studies.",
+        {
+            "pendulum": "tables:Pendulum",
+            "diffusion": "tables:Diffusion",
+            "diffusion-2d": "tables:Diffusion2D",
+            "burgers": "tables:Burgers",
+            "jump": "tables:Jump",
+            "oco2": "slides:OCO2",
+            "physics": "slides:PhysicsInformed",
+        },
+    )

@@ -1,11 +1,12 @@
 """The forced pendulum."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from cdeeponet import Array, OperatorData, Problem
+from cdeeponet import Array, OperatorData, Physics, Problem
 from cdeeponet_plugins.problems.fields import GaussianFields
 
 
@@ -23,6 +24,21 @@ class Pendulum(Problem):
         t = np.linspace(0, 1, self.sensors)
         angles = self.solve(lambda times: self.amplitude * fields(times))
         return OperatorData(self.amplitude * fields(t), t, angles, sensors=t)
+
+    def physics(self, rng: np.random.Generator) -> Physics:
+        """The equation integrated twice, s = ∫∫ (u - k sin s).
+
+        This form holds the start from rest, and does not magnify rounding as s'' would.
+        """
+        from scipy.interpolate import make_interp_spline  # slow to import
+
+        t = np.linspace(0, 1, self.sensors)
+        twice = make_interp_spline(t, np.eye(len(t)), min(5, len(t) - 1)).antiderivative(2)(t).T
+
+        def residual(forcing: Any, _: Any, angle: Any) -> Any:
+            return angle - (forcing - self.stiffness * angle.sin()) @ angle.new_tensor(twice)
+
+        return Physics(residual, self.amplitude * GaussianFields(2000, self.length, rng)(t), t)
 
     def solve(self, forcing: Callable[[Array], Array], steps: int = 300) -> Array:
         """The angles at the sensors, by at least `steps` Runge-Kutta-Nyström steps of order 4."""
