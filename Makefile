@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint peers
+.PHONY: demo test lint mutants peers
 
 demo: .venv/installed
 	$(BIN)/cdeeponet run pendulum --out demo
@@ -15,6 +15,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+mutants: .venv/installed
+	$(BIN)/python tests/mutants.py
 
 peers: .venv/installed
 	$(INSTALL) --editable ".[peers]"

@@ -1,6 +1,9 @@
 from .conformal.band import Band as Band
 from .conformal.calibrated import Calibrated as Calibrated
 from .conformal.calibration import calibrate as calibrate
+from .conformal.calibration import cross_calibrate as cross_calibrate
+from .conformal.guarantees import FractionOfPoints as FractionOfPoints
+from .conformal.guarantees import plan as plan
 from .conformal.metrics import Metrics as Metrics
 from .conformal.rank import rank as rank
 from .data.arrays import Array as Array

@@ -27,6 +27,6 @@ def echo(inputs, coords):
 
 
 def assert_same_band(a, b):
-    for name in ("center", "lower", "upper"):
+    for name in ("center", "lower", "upper", "p_values"):
         np.testing.assert_array_equal(getattr(a, name), getattr(b, name))
     assert a.promise == b.promise

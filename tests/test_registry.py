@@ -54,7 +54,7 @@ def test_an_instance_needs_a_name_only_to_be_saved(tmp_path):
         calibrated.save(path)
     cd.register("mine", Mine)
     calibrated.save(path)
-    assert isinstance(cd.load(path, echo).score, Mine)
+    assert isinstance(cd.load(path, echo).scorer.score, Mine)
     registry.catalogue.cache_clear()
     with pytest.raises(cd.PluginError, match="needs the score 'mine' from"):
         cd.load(path, echo)

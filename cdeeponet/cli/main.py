@@ -1,12 +1,12 @@
 """Commands and their options. The work is imported only once a command runs."""
 
+import pkgutil
 import warnings
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
+from cdeeponet.cli import options
 from cdeeponet.errors import CdeeponetError
 
 
@@ -22,18 +22,8 @@ class _Commands(click.Group):
                 raise click.ClickException(str(error)) from error
 
 
-def _keys(name: str, help: str) -> Callable[[Any], Any]:
-    def split(_: Any, __: Any, given: tuple[str, ...]) -> list[str]:
-        return [key for keys in given for key in keys.split(",")]
-
-    return click.option(name, metavar="KEY[,KEY]", multiple=True, callback=split, help=help)
-
-
-_PATH = click.Path(path_type=Path)
-_inputs = _keys("--inputs", "The array, or arrays, with the input functions.")
-_coords = _keys("--coords", "The array with the coordinates, or one for each axis.")
-_alpha = click.option("--alpha", default=0.05, help="How often the band may miss.")
-_device = click.option("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one.")
+def _do(work: str, given: dict[str, Any]) -> None:
+    pkgutil.resolve_name(f"cdeeponet.cli.{work}")(**given)
 
 
 @click.group(cls=_Commands, context_settings={"show_default": True})
@@ -44,65 +34,101 @@ def main() -> None:
 
 @main.command()
 @click.argument("source", metavar="PROBLEM|FILE")
-@click.argument("outputs_path", metavar="[FILE]", required=False, type=_PATH)
-@click.option("--out", metavar="DIR", required=True, type=_PATH, help="The folder for results.")
-@_inputs
-@click.option("--outputs", metavar="KEY", help="The array with the output functions.")
-@_coords
-@click.option("--mask", metavar="KEY", help="The array that marks observed outputs.")
-@click.option(
-    "--low-fidelity", metavar="FILE", type=_PATH, help="Cheaper runs, with the same keys."
-)
-@_alpha
+@options.outputs_file
+@options.out("DIR", "The folder for results.")
+@options.data_keys
+@click.option("--low-fidelity", type=options.PATH, help="Cheaper runs, with the same keys.")
+@click.option("--in-order", is_flag=True, help="Train on the first runs and test on the last.")
 @click.option("--model", default="deeponet", help="See `cdeeponet plugins`.")
 @click.option("--head", default="scale", help="How the model gets its spread.")
-@click.option("--score", help="By default the one that suits the head.")
 @click.option("--seconds", type=float, help="Train against the clock, for at most this long.")
 @click.option("--steps", type=int, help="Gradient steps, in place of the model's own number.")
+@click.option("--folds", type=int, help="Use CV+ in place of a calibration set.")
 @click.option("--seed", default=0)
-@_device
-@click.option("--json", "as_json", is_flag=True, help="Print the metrics and nothing else.")
-def run(**options: Any) -> None:
+@options.level
+@options.calibration
+@options.device
+@options.as_json
+def run(**given: Any) -> None:
     """Split, fit, calibrate and evaluate.
 
     Takes a built-in problem, a file of runs, or a file of inputs and a file of outputs. Writes
     model.zarr.zip, metrics.json and report.html.
     """
-    from cdeeponet.cli.run import Run
-
-    Run(**options).execute()
+    _do("run:run", given)
 
 
 @main.command()
-@click.argument("model", type=_PATH)
-@click.argument("file", type=_PATH)
-@click.option("--out", metavar="FILE", required=True, type=_PATH, help="The file for the bands.")
-@_inputs
-@_coords
-@_alpha
-@_device
-def predict(**options: Any) -> None:
+@options.model_and_file
+@options.out("FILE", "The file for the bands.")
+@options.input_keys
+@options.weights
+@options.level
+@click.option("--exceeds", type=float, help="Also answer whether each output rises above this.")
+@click.option("--falls-below", type=float, help="Also answer whether each falls below this.")
+def predict(**given: Any) -> None:
     """Write the bands of a saved MODEL for the inputs in FILE."""
-    from cdeeponet.cli.predict import predict_file
+    _do("saved:predict", given)
 
-    predict_file(**options)
+
+@main.command()
+@options.model_and_file
+@options.outputs_file
+@options.data_keys
+@options.weights
+@options.level
+@options.as_json
+def evaluate(**given: Any) -> None:
+    """Compare the bands of a saved MODEL with the runs in FILE."""
+    _do("saved:evaluate", given)
+
+
+@main.command()
+@options.model_and_file
+@options.outputs_file
+@options.out("MODEL", "The file for the recalibrated model.")
+@options.data_keys
+@options.weights
+@click.option("--shift-to", type=options.PATH, help="Inputs like those to come, to weight by.")
+@options.calibration
+def calibrate(**given: Any) -> None:
+    """Calibrate a saved MODEL anew on the runs in FILE, without training."""
+    _do("saved:calibrate", given)
+
+
+@main.command()
+@options.model_and_file
+@options.outputs_file
+@options.out("MODEL", "The file for the updated model, which may be MODEL itself.")
+@options.data_keys
+@click.option("--alpha", type=float, help="The level to track, fixed at the first update.")
+@click.option("--rate", type=float, help="The step of the threshold after a miss.")
+def update(**given: Any) -> None:
+    """Let the thresholds of a saved MODEL follow the new runs in FILE."""
+    _do("saved:update", given)
+
+
+@main.command()
+@options.level
+@options.guarantee
+def plan(**given: Any) -> None:
+    """Say how many calibration functions a level needs."""
+    _do("plan:plan", given)
 
 
 @main.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@click.option("--out", metavar="DIR", default="reproduction", type=_PATH, help="For results.")
+@click.option(
+    "--out", metavar="DIR", default="reproduction", type=options.PATH, help="For results."
+)
 @click.option("--quick", is_flag=True, help="Small sizes and few steps.")
 @click.option("--again", is_flag=True, help="Rerun studies that have finished before.")
-def reproduce(**options: Any) -> None:
+def reproduce(**given: Any) -> None:
     """Rerun the papers' studies, or those named, beside the published figures."""
-    from cdeeponet.cli.reproduce import reproduce
-
-    reproduce(**options)
+    _do("reproduce:reproduce", given)
 
 
 @main.command()
 def plugins() -> None:
     """List the installed models, heads, scores, problems and studies."""
-    from cdeeponet.cli.plugins import list_plugins
-
-    list_plugins()
+    _do("plugins:list_plugins", {})

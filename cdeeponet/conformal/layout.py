@@ -18,15 +18,28 @@ class Layout:
     """None where each calibration function had its own points."""
     channel_axis: tuple[int, ...]
     names: Names
+    points: int
+    masked: bool
 
     @classmethod
     def of(cls, data: OperatorData) -> "Layout":
         grid = data.domain if data.domain.shared else None
-        return cls(data.query.shapes, grid, data.channel_axis, data.names)
+        return cls(
+            data.query.shapes,
+            grid,
+            data.channel_axis,
+            data.names,
+            data.domain.size,
+            not data.observed.all(),
+        )
 
     @property
     def channels(self) -> int:
         return prod(self.channel_axis)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (*(self.grid.shape if self.grid else (self.points,)), *self.channel_axis)
 
     def query(self, inputs: Any, coords: Any) -> Query:
         """Coordinates default to the calibration grid."""
@@ -52,6 +65,8 @@ class Layout:
             "grid": self.grid and {"coords": self.grid.coords, "shape": self.grid.shape},
             "channel_axis": self.channel_axis,
             "names": vars(self.names),
+            "points": self.points,
+            "masked": self.masked,
         }
 
     @classmethod
@@ -62,4 +77,6 @@ class Layout:
             grid and Domain.of(grid["coords"], grid["shape"]),
             state["channel_axis"],
             Names(**state["names"]),
+            state["points"],
+            state["masked"],
         )

@@ -1,6 +1,7 @@
 """The rank rule, in exact arithmetic. Every guarantee goes through it."""
 
 import math
+from bisect import bisect_left
 from fractions import Fraction
 from numbers import Real
 
@@ -16,11 +17,34 @@ def exact(level: float, name: str = "alpha") -> Fraction:
     return simple if 0 < simple < 1 and abs(simple - written) <= 1e-15 else written
 
 
-def rank(n: int, alpha: float) -> int:
-    """k = ⌈(n + 1)(1 - α)⌉. Above `n`, no finite band keeps the promise."""
-    return math.ceil((n + 1) * (1 - exact(alpha)))
+def rank(n: int, alpha: float, delta: float | None = None, averaged: bool = False) -> int:
+    """The rung to take among `n`. Above `n`, no finite band keeps the promise.
+
+    k = ⌈(n + 1)(1 - α)⌉, or with δ the least k with BinomCDF(k - 1; n, 1 - α) ≥ 1 - δ. Where
+    coverage is `averaged` over several values of a unit, Bentkus's inequality asks for δ / e.
+    """
+    level = 1 - exact(alpha)
+    if delta is None:
+        return math.ceil((n + 1) * level)
+    risk = exact(delta, "delta") / (Fraction(math.e) if averaged else 1)
+    return bisect_left(range(n + 1), True, lo=1, key=lambda k: _tail_is_within(n, k, level, risk))
 
 
-def calibration_size(alpha: float) -> int:
+def _tail_is_within(n: int, k: int, level: Fraction, risk: Fraction) -> bool:
+    """Whether P(Binomial(n, level) ≥ k) ≤ risk."""
+    from scipy.special import betainc  # slow to import
+
+    tail = betainc(k, n - k + 1, float(level))
+    if math.isclose(tail, risk, rel_tol=1e-11):  # too close for floats to call
+        tail = sum(math.comb(n, j) * level**j * (1 - level) ** (n - j) for j in range(k, n + 1))
+    return bool(tail <= risk)
+
+
+def calibration_size(alpha: float, delta: float | None = None, averaged: bool = False) -> int:
     """The fewest calibration functions that give a finite band."""
-    return math.ceil(1 / exact(alpha)) - 1
+
+    def enough(n: int) -> bool:
+        return rank(n, alpha, delta, averaged) <= n
+
+    most = next((2**power for power in range(62) if enough(2**power)), 2**62)
+    return bisect_left(range(most), True, key=enough)

@@ -10,8 +10,9 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array, Rows, as_array, first_index, require_finite
 from cdeeponet.data.domain import Coords, Domain
+from cdeeponet.data.labels import as_labels, as_weights
 from cdeeponet.data.query import Inputs, Query, as_inputs
-from cdeeponet.data.splitting import number_by_appearance, split_rows
+from cdeeponet.data.splitting import merge, number_by_appearance, split_rows
 from cdeeponet.errors import DataError
 
 
@@ -22,6 +23,9 @@ class Names:
     inputs: tuple[str, ...] = ()
     outputs: str = "output"
     coords: tuple[str, ...] = ()
+    groups: str | None = None
+    clusters: str | None = None
+    weights: str | None = None
 
 
 class OperatorData:
@@ -36,6 +40,9 @@ class OperatorData:
         mask: True where an output was observed, shaped like `outputs` with or without channels.
         sensors: Where the inputs were sampled, in the shared forms of `coords`, if that is not
             the output grid. A dict for a dict of inputs.
+        groups: A label for each function. Calibration then gives a guarantee for each group.
+        clusters: A label for each function. Those that share a run or a site are one unit.
+        weights: For covariate shift: how much likelier each input is among the functions to come.
         low_fidelity: Cheaper runs of the same operator, on any grid. They only ever train.
     """
 
@@ -49,6 +56,9 @@ class OperatorData:
         *,
         mask: Any = None,
         sensors: Any = None,
+        groups: Any = None,
+        clusters: Any = None,
+        weights: Any = None,
         low_fidelity: "OperatorData | None" = None,
     ) -> None:
         self.outputs = as_array(outputs, "outputs")
@@ -62,6 +72,9 @@ class OperatorData:
             used = self.observed.any(axis=2, keepdims=True)
             require_finite(np.asarray(self.coords), "coords", used)
         self.sensors = _sensors(sensors, self.query)
+        self.groups = as_labels(groups, len(self), "groups")
+        self.clusters = as_labels(clusters, len(self), "clusters")
+        self.weights = as_weights(weights, len(self))
         self.low_fidelity = low_fidelity
         if low_fidelity is not None:
             _check_low_fidelity(low_fidelity, self)
@@ -101,11 +114,17 @@ class OperatorData:
     def units(self) -> Array:
         """Which independent unit each function belongs to, numbered from 0.
 
-        Repeated runs of one input are one unit. An input that all functions share tells
-        nothing about repeats.
+        A cluster is one unit, and so are repeated runs of one input. An input that all functions
+        share tells nothing about repeats.
         """
         units = number_by_appearance(self.query.fingerprints)
-        return units if units.any() else np.arange(len(self))
+        units = units if units.any() else np.arange(len(self))
+        return units if self.clusters is None else merge(units, number_by_appearance(self.clusters))
+
+    @property
+    def representatives(self) -> Array:
+        """The first row of each unit."""
+        return np.unique(self.units, return_index=True)[1]
 
     def sensor_axes(self, name: str) -> tuple[Array, ...] | None:
         """The grid that an input was sampled on: as stated, or the outputs', or a unit grid."""
@@ -133,7 +152,9 @@ class OperatorData:
         part = copy.copy(self)
         part.__dict__.pop("units", None)
         part.query, part.outputs = self.query.take(rows), self.outputs[rows]
-        part.mask = None if self.mask is None else self.mask[rows]
+        for name in ("mask", "groups", "clusters", "weights"):
+            if (values := getattr(self, name)) is not None:
+                setattr(part, name, values[rows])
         if not len(part):
             raise DataError("The selection holds no function.")
         if self.low_fidelity is not None:
@@ -149,7 +170,7 @@ class OperatorData:
     ) -> tuple["OperatorData", ...]:
         """Disjoint parts of whole functions, given as fractions or counts.
 
-        Repeated inputs stay in one part, which makes counts approximate. `shuffle=False` cuts
+        Clusters and repeats stay whole, which makes counts approximate. `shuffle=False` cuts
         in the order of the rows.
         """
         return tuple(self[rows] for rows in split_rows(self.units, sizes, seed, shuffle))

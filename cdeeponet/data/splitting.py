@@ -15,6 +15,17 @@ def number_by_appearance(labels: Array) -> Array:
     return np.argsort(np.argsort(first))[inverse]
 
 
+def merge(first: Array, second: Array) -> Array:
+    """Two numberings as one, in which rows that share either number share the new one."""
+    from scipy import sparse  # slow to import
+
+    n = len(first)
+    links = sparse.coo_array((np.ones(n), (first, n + second)), shape=(2 * n, 2 * n))
+    return number_by_appearance(
+        sparse.csgraph.connected_components(links, directed=False)[1][first]
+    )
+
+
 def split_rows(units: Array, sizes: Sequence[float], seed: int, shuffle: bool) -> list[Array]:
     """The rows of each part. Whole units are dealt out, whatever their size.
 

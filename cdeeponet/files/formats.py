@@ -49,7 +49,7 @@ READERS: dict[str, Callable[[Path], Any]] = {
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:
-    """The numeric arrays of a file. A file with one nameless array lends it its own name."""
+    """A file's arrays of numbers or labels. A single nameless array takes the file's name."""
     suffix = Path(path).suffix.lower()
     with reading(path, f"a {suffix} file") as path:
         if suffix not in READERS:
@@ -66,5 +66,5 @@ def _leaves(node: Any, name: str) -> Iterator[tuple[str, Array]]:
             yield from _leaves(child, f"{name}/{key}" if name else str(key))
     elif hasattr(node, "detach"):
         yield name, as_array(node, name)
-    elif isinstance(node, np.ndarray) and node.dtype.kind in "biufc" and node.size:
+    elif isinstance(node, np.ndarray) and node.dtype.kind in "biufcU" and node.size:
         yield name, node

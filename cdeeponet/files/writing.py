@@ -25,13 +25,12 @@ def _matlab(path: Path, fields: dict[str, Any]) -> None:
 WRITERS: dict[str, Callable[[Path, dict[str, Any]], None]] = {".npz": _npz, ".mat": _matlab}
 
 
-def write_band(band: Band, path: PathLike) -> None:
+def write_band(band: Band, path: PathLike, **more: Any) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in WRITERS:
         raise FileError(f"Cannot write {path}. {unknown('file type', suffix, WRITERS)}")
-    fields = {
-        name: getattr(band, name) for name in ("center", "lower", "upper", "alpha", "promise")
-    }
+    names = ("center", "lower", "upper", "p_values", "alpha", "promise")
+    fields = {name: getattr(band, name) for name in names} | more
     points = band.domain.points
     fields["coords"] = points[0] if band.domain.shared else points
     with replacing(path) as scratch:

@@ -19,6 +19,8 @@ class ScoreFunction(Component):
 
     needs_spread: ClassVar[bool] = False
     """Whether it reads `prediction.below` and `prediction.above`."""
+    unitless: ClassVar[bool] = False
+    """Whether scores of channels in different units can be compared as they are."""
 
     @abstractmethod
     def score(self, prediction: Prediction, y: Array) -> Array:

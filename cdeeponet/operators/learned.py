@@ -46,11 +46,11 @@ class Learned(Operator):
     def natural_score(self) -> str:
         return self.head.score
 
-    def new_network(self) -> nn.Module:
+    def new_network(self, dtype: torch.dtype = torch.float32) -> nn.Module:
         """An untrained network, from torch's random state."""
         example = self._encoded(self.frame.example())
         facts = copy.deepcopy(self.facts)
-        return self.model.build(example, facts, self.head.slots).to(self.device, torch.float32)
+        return self.model.build(example, facts, self.head.slots).to(self.device, dtype)
 
     def with_members(self, networks: list[dict[str, Tensor]]) -> "Learned":
         """The same operator with these `state_dict`s as its members."""
@@ -95,8 +95,12 @@ class Learned(Operator):
     def _answer(self, batch: Batch, clues: bool) -> dict[str, Tensor]:
         read = self.head.read(self._forward(batch))
         answer = dict(zip(("center", "below", "above"), read, strict=False))
-        if clues and hasattr(self._network, "clues"):
-            answer["clues"] = self._network.clues(batch)  # type: ignore[operator]
+        if clues:
+            found = [] if batch.base is None else [batch.base[..., 1:]]
+            if hasattr(self._network, "clues"):
+                found.append(self._network.clues(batch))  # type: ignore[operator]
+            if found:
+                answer["clues"] = torch.cat(found, dim=-1)
         return answer
 
     def _forward(self, batch: Batch) -> Tensor:
@@ -131,7 +135,7 @@ class Learned(Operator):
     @cached_property
     def _network(self) -> nn.Module:
         with torch.random.fork_rng(devices=[]):
-            network = self.new_network().double().eval()
+            network = self.new_network(torch.float64).eval()
         network.load_state_dict({key: value[0] for key, value in self._double_weights.items()})
         return network
 

@@ -1,30 +1,11 @@
 """The one thing that calibration needs from a model."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
+from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """Where an operator came from."""
-
-    description: str = "a wrapped model"
-    seen: Array = field(default_factory=lambda: np.empty(0, dtype=np.uint64))
-    """Fingerprints of every function that played a part in training."""
-    notes: dict[str, str] = field(default_factory=dict)
-    """What training has to tell the user, such as a sampler's swap rate."""
-
-    def has_seen(self, query: Query) -> Array:
-        if not len(self.seen):
-            return np.zeros(len(query), dtype=bool)
-        return np.isin(query.fingerprints, self.seen)
 
 
 class Operator(ABC):

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array, first_index, require_finite
-from cdeeponet.data.query import Query
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.query import Query, as_inputs
+from cdeeponet.data.sketch import Sketch
 from cdeeponet.errors import DataError, SettingsError
 from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
 
 
@@ -34,15 +37,22 @@ class Wrapped(Operator):
         return {"kind": "wrapped"}
 
 
-def wrap(model: Callable[..., Any]) -> Operator:
+def wrap(model: Callable[..., Any], trained_on: Any = None) -> Operator:
     """Use any `model(inputs, coords)` as an operator.
 
     It gets inputs and coordinates in the form they have in the data. It returns an array shaped
     like the outputs, a pair `(center, spread)`, or a `Prediction(center, below, above)`.
+
+    `trained_on` are its training inputs. With them, calibrating on any of those is refused, and
+    unfamiliar inputs are judged against all of the calibration functions and not half.
     """
     if not callable(model):
         raise SettingsError(f"wrap takes a function of (inputs, coords); got {model!r}.")
-    return Wrapped(model)
+    operator = Wrapped(model)
+    if trained_on is not None:
+        query = Query(as_inputs(trained_on), Domain.of(None))
+        operator.origin = Origin(seen=np.unique(query.fingerprints), sketch=Sketch.of(query))
+    return operator
 
 
 def _in_layout(array: Array, query: Query, name: str) -> Array:

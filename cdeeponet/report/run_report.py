@@ -17,7 +17,8 @@ def run_report(
     sections = [
         Section(
             title="Results",
-            text="Measured on functions that played no part in training or calibration.",
+            text=f"Measured on functions that played no part in training or calibration. "
+            f"{metrics.verdict}",
             rows=[metrics.rows()],
         ),
         _bands(band, test),
@@ -28,7 +29,7 @@ def run_report(
 
 def _bands(band: Band, test: OperatorData) -> Section:
     section = Section(title="Bands")
-    inside = band.contains(test.outputs).reshape(test.observed.shape)
+    inside = band.contains(test.outputs.reshape(band.center.shape)).reshape(test.observed.shape)
     shares = inside.mean(axis=(1, 2), where=test.observed)
     order = np.argsort(shares, kind="stable")
     chosen: dict[str, int | slice] = {

@@ -19,8 +19,8 @@ _JUDGED_VALUES = 2**18
 
 
 class Descent:
-    def __init__(self, job: Job) -> None:
-        network, recipe = job.operator.new_network(), job.recipe
+    def __init__(self, job: Job, network: nn.Module) -> None:
+        recipe = job.recipe
         self.job, self.network, self.recipe = job, network, recipe
         self.parameters = list(network.parameters())
         # A running average of the weights shows what the network is worth without the noise

@@ -11,12 +11,15 @@ from cdeeponet import registry
 from cdeeponet.data.arrays import whole_number
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.physics import Physics
+from cdeeponet.data.scaling import Affine
+from cdeeponet.data.sketch import Sketch
 from cdeeponet.errors import DataError, SettingsError
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import OperatorModel
 from cdeeponet.interfaces.problem import Problem
 from cdeeponet.operators.devices import choose_device
-from cdeeponet.operators.operator import Operator, Origin
+from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.origin import Origin, cluster_fingerprints
 from cdeeponet.training.frozen import Frozen
 from cdeeponet.training.trainer import Trainer
 
@@ -65,7 +68,7 @@ def fit(
     )
     if len(np.unique(train.query.fingerprints)) < 2:
         raise DataError("Training needs at least 2 functions with different inputs.")
-    trainer.seen.append(train.query.fingerprints)
+    trainer.seen.extend([train.query.fingerprints, cluster_fingerprints(train)])
     if trainer.physics:
         trainer.seen.append(trainer.physics.query.fingerprints)
     gpus = range(torch.cuda.device_count())
@@ -73,7 +76,13 @@ def fit(
         torch.manual_seed(seed)
         operator = head.fit(model, train, trainer)
     description = f"{frozen or registry.name_of(model)} with the {registry.name_of(head)} head"
-    operator.origin = Origin(description, np.unique(np.concatenate(trainer.seen)), trainer.notes)
+    operator.origin = Origin(
+        description,
+        np.unique(np.concatenate(trainer.seen)),
+        trainer.notes,
+        Sketch.of(train.query),
+        Affine.standard(train.values, (0, 1), train.observed).scale,
+    )
     return operator
 
 

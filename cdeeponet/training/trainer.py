@@ -57,9 +57,11 @@ class Trainer:
 
     def hold_out(self, data: OperatorData, share: float) -> tuple[Array, Array]:
         """Rows to train on and rows to judge by: the same for the same data and seed."""
-        count = int(data.units.max()) + 1
+        count = len(data.representatives)
         if count < 2:
-            raise DataError("Training needs at least 2 functions with different inputs.")
+            raise DataError(
+                "Training needs at least 2 functions with different inputs and clusters."
+            )
         place = np.random.default_rng(self.seed).permutation(count)[data.units]
         held = place < np.clip(round(share * count), 1, count - 1)
         return np.flatnonzero(~held), np.flatnonzero(held)
@@ -95,5 +97,8 @@ class Trainer:
         return Fit(operator, held, operator.predict(held.query, clues=True), job)
 
     def descend(self, job: Job) -> dict[str, torch.Tensor]:
-        """The weights of a network trained from a new start."""
-        return Descent(job).run(self.pace(job.recipe.steps))
+        """The weights of a network trained from a new start; none for a closed form."""
+        network = job.operator.new_network()
+        if not list(network.parameters()):
+            return {}
+        return Descent(job, network).run(self.pace(job.recipe.steps))

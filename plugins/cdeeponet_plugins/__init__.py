@@ -17,6 +17,7 @@ def cdeeponet_models() -> dict[str, str]:
             "mlp": "levels:MLP",
             "multifidelity": "multifidelity:MultiFidelity",
             "spread": "spread:Spread",
+            "trend": "trend:Trend",
         },
     )
 

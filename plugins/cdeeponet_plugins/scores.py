@@ -19,6 +19,7 @@ class Normalized(ScoreFunction):
     """The error in units of the spread: a band that widens where the spread does."""
 
     needs_spread = True
+    unitless = True
 
     def score(self, prediction: Prediction, y: Array) -> Array:
         below, above = prediction.spreads

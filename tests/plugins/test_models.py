@@ -49,7 +49,12 @@ def test_cheap_runs_of_calibration_inputs_never_train():
 
 
 @pytest.mark.parametrize(
-    ("model", "message"), [("multifidelity", "needs low-fidelity runs"), ("spread", "second stage")]
+    ("model", "message"),
+    [
+        ("multifidelity", "needs low-fidelity runs"),
+        ("spread", "second stage"),
+        ("trend", "a stage of"),
+    ],
 )
 def test_a_model_that_lacks_what_it_needs_says_so(pendulum, model, message):
     with pytest.raises(cd.CdeeponetError, match=message):

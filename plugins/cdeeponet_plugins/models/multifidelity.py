@@ -6,8 +6,6 @@ import numpy as np
 from scipy.interpolate import make_interp_spline
 
 from cdeeponet import (
-    Array,
-    Blend,
     DataError,
     Fit,
     Operator,
@@ -18,15 +16,16 @@ from cdeeponet import (
     resolve,
 )
 from cdeeponet_plugins.heads.point import Point
+from cdeeponet_plugins.models.trend import Trend
 
 
 class MultiFidelity(OperatorModel):
-    """gain × an operator fitted to the low-fidelity runs, plus a model of the difference."""
+    """An operator fitted to the low-fidelity runs, plus a model of the difference."""
 
     low: str | OperatorModel = "deeponet"
     difference: str | OperatorModel = "deeponet"
-    gain: float | None = None
-    """By default fitted for each channel; 1 gives the plain difference."""
+    rescale: bool = True
+    """Whether a fitted gain and linear trend are taken out of the difference first."""
 
     @property
     def by_gradient(self) -> bool:
@@ -44,22 +43,9 @@ class MultiFidelity(OperatorModel):
         # The equation describes the accurate solution, not the cheap one.
         first = replace(trainer.stage("low fidelity", 0.6), physics=None)
         operator = low.fit(cheap, Point(), first, base).operator
-        gain = _gain(operator, data) if self.gain is None else np.array([self.gain])
-        return difference.fit(data, head, trainer, Blend([operator], gain[None]))
-
-
-def _gain(low: Operator, data: OperatorData) -> Array:
-    """Least squares of high on low fidelity, beside a quadratic trend in each coordinate."""
-    center, points = low.predict(data.query).center, data.domain.points
-    points = (points - points.mean((0, 1))) / (points.std((0, 1)) + 1e-300)
-    points = np.broadcast_to(points, (*center.shape[:2], points.shape[2]))
-    gains = []
-    for channel, observed in enumerate(np.moveaxis(data.observed, 2, 0)):
-        guess, x = center[..., channel][observed], points[observed]
-        size = guess.std() or 1.0
-        design = np.column_stack([(guess - guess.mean()) / size, np.ones(len(x)), x, x**2])
-        gains.append(np.linalg.lstsq(design, data.values[..., channel][observed])[0][0] / size)
-    return np.array(gains)
+        if self.rescale:
+            operator = Trend().fit(data, Point(), trainer, operator).operator
+        return difference.fit(data, head, trainer, operator)
 
 
 def _like(data: OperatorData) -> OperatorData:

@@ -63,7 +63,7 @@ class OCO2(cd.Study):
             "Errors in ppm. The simulator's lines are synthetic, so its figures are not comparable "
             f"with the slides'. Optimal estimation reaches {floor['xco2']:.2f} in XCO2 and "
             f"{floor['profile']:.2f} on the profile, with {floor['degrees_of_freedom']:.2f} "
-            f"degrees of freedom. The best XCO2 error is {best / floor['xco2']:.2f} times that floor."
+            f"degrees of freedom. The best XCO2 error is {best / floor['xco2']:.2f} times that."
         )
         return section
 

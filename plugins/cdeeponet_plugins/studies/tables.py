@@ -122,7 +122,7 @@ class Jump(Table):
 
     def methods(self) -> dict[str, dict[str, Any]]:
         network = paper_deeponet(*self.network)
-        paper = MultiFidelity(low=network, difference=network, gain=1)
+        paper = MultiFidelity(low=network, difference=network, rescale=False)
         return {
             "Multi-fidelity Prob": {"model": paper, "head": "prob"},
             "Our multifidelity": {"model": "multifidelity"},

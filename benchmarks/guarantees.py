@@ -1,0 +1,180 @@
+"""Each guarantee on trained models: `python benchmarks/guarantees.py [SECTION ...]`."""
+
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import betabinom
+from tables import show
+
+import cdeeponet as cd
+from cdeeponet_plugins.studies.trial import replayed
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+ALPHA = 0.05
+
+
+def model(train):
+    return cd.fit(train, "deeponet", steps=1500)
+
+
+def relabelled(data, **labels):
+    return cd.OperatorData(data.inputs, data.coords, data.outputs, **labels)
+
+
+def reshuffles():
+    """One pendulum model; 200 reshuffles into 500 calibration and 1000 test functions."""
+    train, pool, large = cd.problem("pendulum").sample(12500).split(1000, 1500, 10000)
+    regime = pool.inputs.mean(axis=1) > 0
+    operator, pool, large = replayed(model(train), pool, large)
+    rows, widths = [], []
+    for name, data, options, delta in [
+        ("pointwise", pool, {}, None),
+        ("pointwise, δ = 0.05", pool, {}, 0.05),
+        ("pointwise, two groups", relabelled(pool, groups=regime), {}, None),
+        ("per-location", pool, {"guarantee": "per-location"}, None),
+        ("per-location, δ = 0.05", pool, {"guarantee": "per-location"}, 0.05),
+        ("fraction 0.9", pool, {"guarantee": cd.FractionOfPoints(0.9)}, None),
+        ("fraction 0.9, δ = 0.05", pool, {"guarantee": cd.FractionOfPoints(0.9)}, 0.05),
+        ("simultaneous", pool, {"guarantee": "simultaneous"}, None),
+        ("simultaneous, δ = 0.05", pool, {"guarantee": "simultaneous"}, 0.05),
+        ("functional `max`", pool, {"functional": "max"}, None),
+    ]:
+        found = [
+            cd.calibrate(operator, cal, **options).evaluate(test, ALPHA, delta)
+            for cal, test in (data.split(500, 1000, seed=seed) for seed in range(200))
+        ]
+        coverages = np.array([metrics.promised_coverage for metrics in found])
+        low, high = np.array([metrics.expected_range for metrics in found]).T
+        averaged = name.startswith("pointwise")
+        k = cd.rank(500, ALPHA, delta, averaged)
+        exact = f"{betabinom(1000, k, 501 - k).mean() / 10:.2f}" + f" to {k / 5:.2f}" * averaged
+        widths.append(np.mean([metrics.width for metrics in found]))
+        rows.append(
+            {
+                "Guarantee": name,
+                "Mean coverage, %": f"{100 * coverages.mean():.2f} ± {258 * coverages.std() / 200**0.5:.2f}",
+                "Exact mean": "at least 95" if "groups" in name else exact,
+                "In the 99% range, of 200": np.sum((low <= coverages) & (coverages <= high)),
+                "Width": f"{widths[-1] / widths[0]:.2f}",
+            }
+        )
+    show(rows)
+    rows = []
+    for n in (1000, 2000, 4000, 10000):
+        whole, union = (
+            cd.calibrate(operator, large[:n], guarantee=guarantee).evaluate(pool, alpha)
+            for guarantee, alpha in [("simultaneous", ALPHA), ("per-location", ALPHA / 100)]
+        )
+        rows.append(
+            {
+                "Calibration functions": n,
+                "Bonferroni width / simultaneous width": f"{union.width / whole.width:.2f}",
+                "Whole functions inside": f"{union.function_coverage:.1%} / {whole.function_coverage:.1%}",
+            }
+        )
+    show(rows)
+
+
+def shift():
+    """The forcing's mean is tilted by 1.5 deviations, by rejection from a large pool."""
+    train, cal, pool = cd.problem("pendulum").sample(106_000).split(1000, 5000, 100_000)
+    operator, rng = cd.fit(train, "deeponet", "point", steps=1500), np.random.default_rng(0)
+
+    def ratio(data):
+        return np.exp(1.5 * np.minimum(data.inputs.mean(axis=1) / 0.65, 2.5) - 3.75)
+
+    unlabelled, test = pool[rng.random(len(pool)) < ratio(pool)].split(0.5, 0.5)
+    weighted = [relabelled(part, weights=ratio(part)) for part in (cal, test)]
+    found = {
+        "plain": cd.calibrate(operator, cal).evaluate(test, ALPHA),
+        "known weights": cd.calibrate(operator, weighted[0]).evaluate(weighted[1], ALPHA),
+        "estimated weights": cd.calibrate(operator, cal, shift_to=unlabelled.inputs).evaluate(
+            test, ALPHA
+        ),
+    }
+    show([{"Band": name, **_summary(metrics)} for name, metrics in found.items()])
+
+
+def _summary(metrics):
+    return {
+        "Coverage": f"{metrics.coverage:.1%}",
+        "Chance allows": "{:.1%} to {:.1%}".format(*metrics.expected_range),
+        "Flagged": "yes" if metrics.unfamiliar else "no",
+    }
+
+
+def drift():
+    """A forcing that grows to three times its size, and a measured rig in time order."""
+    train, cal, later = cd.problem("pendulum").sample(1600).split(1000, 500, 100)
+    parts = [
+        cd.problem("pendulum", amplitude=1 + step / 20).sample(50, step) for step in range(1, 41)
+    ]
+    inputs, outputs = (np.vstack([getattr(p, n) for p in parts]) for n in ("inputs", "outputs"))
+    streams = {"pendulum": (train, cal, cd.OperatorData(inputs, later.coords, outputs))}
+    if DATA.is_dir():
+        rig = [np.loadtxt(DATA / f"hydraulic/{name}.txt") for name in ("VS1", "TS1")]
+        early, later = cd.OperatorData(rig[0], None, rig[1]).split(800, 1405, shuffle=False)
+        streams["hydraulic"] = (*early.split(550, 250), later)
+    rows = []
+    for name, (train, cal, later) in streams.items():
+        plain = cd.calibrate(model(train), cal)
+        online = plain.update(later, ALPHA).rule
+        rows.append(
+            {
+                "Stream": f"{name}, {len(later)} functions",
+                "Plain coverage": f"{plain.evaluate(later, ALPHA).coverage:.1%}",
+                "Online coverage": f"{1 - online.miss_rate[0]:.1%}",
+                "Distance from α": f"{abs(online.miss_rate[0] - ALPHA):.3f}",
+                "Its bound": f"{online.bound[0]:.3f}",
+            }
+        )
+    show(rows)
+
+
+def unfamiliar():
+    """The reaction-diffusion file, calibrated on either of its other two sets."""
+    if not DATA.is_dir():
+        return
+    path = DATA / "reaction-diffusion/data.mat"
+    train, vali, test = (cd.read(path, inputs=f"f_{name}") for name in ("train", "vali", "test"))
+    train, cal, rest = train.split(100, 60, 40)
+    operator, rows = model(train), []
+    for source, calibration, judged in [
+        ("60 of `train`", cal, {"40 more of `train`": rest, "`vali`": vali, "`test`": test}),
+        ("`vali`", vali, {"`test`": test}),
+    ]:
+        calibrated = cd.calibrate(operator, calibration)
+        for name, data in judged.items():
+            rows.append(
+                {"Calibrated on": source, "Run on": name, **_summary(calibrated.evaluate(data))}
+            )
+    show(rows)
+
+
+def timing():
+    """Functions of 100 points, with a model that costs nothing."""
+    rows, echo = [], cd.wrap(lambda inputs, _: inputs)
+    for n in (1000, 10_000, 100_000):
+        inputs, noise = np.random.default_rng(0).normal(size=(2, n, 100))
+        row = {"Values": f"{100 * n:,}"}
+        for name, mask in {"pointwise": None, "ragged": np.abs(inputs) < 1.5}.items():
+            data = cd.OperatorData(inputs, None, inputs + noise, mask=mask)
+            start = time.perf_counter()
+            calibrated = cd.calibrate(echo, data)
+            row[f"Calibrate {name}, s"] = f"{time.perf_counter() - start:.3f}"
+        start = time.perf_counter()
+        for alpha in np.linspace(0.01, 0.5, 100):
+            calibrated.predict(inputs[:1], alpha=alpha)
+        rows.append(row | {"One band at a new α, ms": f"{10 * (time.perf_counter() - start):.2f}"})
+    show(rows)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", cd.CdeeponetWarning)
+    for section in (timing, reshuffles, shift, drift, unfamiliar):
+        if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            print(f"{section.__name__}: {section.__doc__}\n")
+            section()

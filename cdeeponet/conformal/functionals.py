@@ -1,0 +1,102 @@
+"""Numbers read from a whole output: a peak, an integral, a weighted mean."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array, as_array, require_finite
+from cdeeponet.data.domain import Domain
+from cdeeponet.errors import DataError, SettingsError, unknown
+from cdeeponet.operators.prediction import Prediction
+
+NAMES = {"max": "maximum", "min": "minimum", "mean": "mean", "integral": "integral"}
+
+
+@dataclass(frozen=True, eq=False)
+class Functional:
+    rule: str | Array | Callable[[Array], Any]
+    """A name, a weight for each point, or a function of an array shaped like the outputs."""
+
+    @classmethod
+    def of(cls, choice: Any) -> "Functional":
+        if isinstance(choice, str):
+            if choice not in NAMES:
+                raise SettingsError(unknown("functional", choice, NAMES))
+        elif not callable(choice):
+            choice = as_array(choice, "functional").astype(np.float64)
+            require_finite(choice, "functional")
+        return cls(choice)
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.rule, str):
+            return NAMES[self.rule]
+        return "functional" if callable(self.rule) else "weighted sum"
+
+    def __call__(self, values: Array, domain: Domain, channel_axis: tuple[int, ...]) -> Array:
+        """From `(N, P, C)` values, NaN where unobserved, to `(N, 1, K)`."""
+        if callable(self.rule):
+            shaped = values.reshape(len(values), *domain.shape, *channel_axis)
+            found = as_array(self.rule(shaped), "The functional").astype(np.float64)
+            if found.shape[:1] != (len(values),):
+                raise DataError(f"The functional gave shape {found.shape} for {len(values)} rows.")
+            require_finite(found, "The functional", hint="Unobserved values reach it as NaN.")
+        elif not isinstance(self.rule, str):
+            found = _weighted_sum(values, self.rule)
+        elif self.rule == "integral":
+            found = _integral(values, domain)
+        elif self.rule == "mean":
+            found = np.ma.masked_invalid(values).mean(axis=1).filled(np.nan)
+        else:
+            found = (np.fmax if self.rule == "max" else np.fmin).reduce(values, axis=1)
+        return found.reshape(len(values), 1, -1)
+
+    def predict(
+        self, whole: Prediction, domain: Domain, channel_axis: tuple[int, ...]
+    ) -> Prediction:
+        """Its value at the centre, with how far that moves when the centre does by its spread."""
+        center = whole.center
+        if not domain.shared:
+            padding = ~np.isfinite(np.asarray(domain.coords)).all(axis=2, keepdims=True)
+            center = np.where(padding, np.nan, center)
+        found = self(center, domain, channel_axis)
+        if whole.below is None:
+            return Prediction(found)
+        below, above = whole.spreads
+        if isinstance(self.rule, np.ndarray):  # weights of both signs must not cancel
+            sides = [_weighted_sum(side, np.abs(self.rule))[:, None] for side in (below, above)]
+        else:
+            ends = (center - below, center + above)
+            sides = [np.abs(self(end, domain, channel_axis) - found) for end in ends]
+        return Prediction(found, *sides).floored()
+
+
+def _weighted_sum(values: Array, weights: Array) -> Array:
+    if weights.size != values.shape[1]:
+        raise DataError(f"The functional has {weights.size} weights for {values.shape[1]} points.")
+    if np.isnan(values).any():
+        raise DataError("This functional needs every point of the output, but some are masked.")
+    return np.einsum("npc,p->nc", values, weights.ravel())
+
+
+def _integral(values: Array, domain: Domain) -> Array:
+    """By the trapezoid rule."""
+    if domain.dimension == 1:
+        x = np.where(np.isnan(values), np.nan, domain.points)
+        order = np.argsort(x, axis=1)
+        x, y = np.take_along_axis(x, order, 1), np.take_along_axis(values, order, 1)
+        area = np.nansum(np.diff(x, axis=1) * (y[:, 1:] + y[:, :-1]) / 2, axis=1)
+        return np.where(np.isnan(y[:, 0]), np.nan, area)
+    if domain.axes is None:
+        raise DataError(
+            "An integral over scattered points needs weights: pass them as functional=."
+        )
+    return _weighted_sum(values, reduce(np.multiply.outer, map(_cell_widths, domain.axes)))
+
+
+def _cell_widths(axis: Array) -> Array:
+    ordered = np.pad(np.sort(axis).astype(np.float64), 1, mode="edge")
+    return ((ordered[2:] - ordered[:-2]) / 2)[np.argsort(np.argsort(axis))]

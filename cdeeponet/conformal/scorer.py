@@ -1,0 +1,163 @@
+"""From predictions to the scores that a guarantee ranks, and from thresholds back to bands."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cdeeponet import registry
+from cdeeponet.conformal.functionals import Functional
+from cdeeponet.conformal.guarantees import Guarantee, PerLocation, Pointwise, as_guarantee
+from cdeeponet.conformal.layout import Layout
+from cdeeponet.conformal.scoring import EPSILON, ends_of, scores_of
+from cdeeponet.data.arrays import Array, first_index
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.domain import Domain
+from cdeeponet.errors import DataError, FileError, GuaranteeError
+from cdeeponet.interfaces.score import ScoreFunction
+from cdeeponet.operators.prediction import Prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """The target of a band is the output, or a functional of it."""
+
+    score: ScoreFunction
+    guarantee: Guarantee
+    layout: Layout
+    functional: Functional | None
+    bounds: Array | None
+    """`(2, channels or 1)`: limits that the target obeys."""
+    channel_units: Array | None
+    """The size of each channel in the training data."""
+
+    def predicted(self, prediction: Prediction, domain: Domain) -> Prediction:
+        prediction = self.layout.checked(prediction)
+        if self.functional is None:
+            return prediction
+        return self.functional.predict(prediction, domain, self.layout.channel_axis)
+
+    def target(self, data: OperatorData) -> OperatorData:
+        """The data, with its outputs replaced by their functional if there is one."""
+        data.require_channels(self.layout.channels)
+        if self.functional is None:
+            return data
+        y = np.where(data.observed, data.values, np.nan)
+        y = self.functional(y, data.domain, data.channel_axis)
+        return OperatorData(data.inputs, [0.0], y, mask=~np.isnan(y), clusters=data.clusters)
+
+    def truth(self, data: OperatorData) -> tuple[Array, Array]:
+        """The target's values, and where they were observed."""
+        target = self.target(data)
+        return target.values, target.observed
+
+    def scores(self, prediction: Prediction, data: OperatorData) -> Array:
+        """`(N, values, cells)`, for a prediction of the target."""
+        y, observed = self.truth(data)
+        scores, units = scores_of(self.score, prediction, y, observed), self._units(prediction)
+        return self.guarantee.reduce(scores if units is None else scores / units)
+
+    def require_bounds(self, data: OperatorData) -> None:
+        y, observed = self.truth(data)
+        if self.bounds is not None and (beyond := observed & (self.clipped(y) != y)).any():
+            raise GuaranteeError(
+                f"Function {first_index(beyond)[0]} has the value {y[beyond][0]:g}, outside "
+                "bounds. Clipping keeps the guarantee only for bounds that the truth obeys."
+            )
+
+    def ends(self, prediction: Prediction, q: Array) -> tuple[Array, Array]:
+        """For `(N or 1, cells)` thresholds."""
+        q = q.reshape(len(q), -1, 1 if self.guarantee.joint else prediction.center.shape[2])
+        if (units := self._units(prediction)) is not None:
+            q = q * units * (1 + 2 * EPSILON * np.sign(q))
+        return ends_of(self.score, prediction, q)
+
+    def clipped(self, values: Array) -> Array:
+        if self.bounds is None:
+            return values
+        if self.bounds.shape[1] not in (1, values.shape[2]):
+            raise DataError(f"bounds has {self.bounds.shape[1]} channels, not {values.shape[2]}.")
+        return np.clip(values, *self.bounds)
+
+    def _units(self, prediction: Prediction) -> Array | None:
+        """Brings channels that share a threshold to one scale, without calibration data."""
+        center = prediction.center
+        if not self.guarantee.joint or self.score.unitless or center.shape[2] == 1:
+            return None
+        if prediction.below is not None:
+            return np.mean(prediction.spreads, axis=(0, 2))[:, None]
+        if self.channel_units is not None and self.functional is None:
+            return self.channel_units
+        size = np.ptp(center, axis=1, keepdims=True) + 1e-3 * np.abs(center).max(1, keepdims=True)
+        return np.where(size > 0, size, 1.0)
+
+    def require_points(self, domain: Domain) -> None:
+        """Refuse points for which calibration says nothing."""
+        grid, name = self.layout.grid, self.guarantee.name
+        if self.functional is not None:
+            name = self.functional.name
+        elif isinstance(self.guarantee, Pointwise):
+            return
+        elif isinstance(self.guarantee, PerLocation) and grid is None:
+            raise GuaranteeError(
+                "A per-location band needs a grid that all functions share. Use the pointwise or "
+                "simultaneous guarantee."
+            )
+        if grid is not None and not grid.same_grid(domain):
+            raise GuaranteeError(
+                f"A {name} band holds only on the grid that it was calibrated on. "
+                "Calibrate on these points, or use the pointwise guarantee."
+            )
+        if grid is None and (domain.shared or domain.size > self.layout.points):
+            raise GuaranteeError(
+                f"A {name} band holds only for points drawn like the calibration functions', "
+                f"which had up to {self.layout.points} of their own: pass such (N, P, d) coords."
+            )
+
+    def claim(self, level: str, domain: Domain) -> str:
+        """The guarantee as a clause, with all that it is limited to."""
+        several = self.layout.channels > 1 and not self.guarantee.joint
+        values = "observed values" if self.layout.masked else "values"
+        if self.functional is not None:
+            claim = (
+                f"the {self.functional.name} of its {values} lies inside the interval "
+                f"with probability at least {level}"
+            )
+            if self.guarantee.joint:
+                claim = self.guarantee.promise(level, f"{self.functional.name} values")
+        else:
+            claim = self.guarantee.promise(level, values)
+        claim += ", in each channel" * several
+        if self.layout.grid is None:
+            return f"{claim}, at points drawn like theirs"
+        if not self.layout.grid.same_grid(domain):
+            return f"{claim} on the calibration grid; at these other points that is an estimate"
+        return claim
+
+    def state(self) -> dict[str, Any]:
+        rule = None if self.functional is None else self.functional.rule
+        return {
+            "score": registry.record(self.score),
+            "guarantee": {"name": self.guarantee.name, "params": self.guarantee.model_dump()},
+            "layout": self.layout.state(),
+            "functional": {"own": True} if callable(rule) else rule,
+            "bounds": self.bounds,
+            "channel_units": self.channel_units,
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], functional: Any) -> "Scorer":
+        rule = state["functional"]
+        if isinstance(rule, dict) and not callable(rule := functional):
+            raise FileError(
+                "This model was calibrated for a Python function of the output, which a file "
+                "cannot hold. Open it with cdeeponet.load(path, functional=your_function)."
+            )
+        return cls(
+            registry.restore(ScoreFunction, state["score"]),
+            as_guarantee(state["guarantee"]["name"], **state["guarantee"]["params"]),
+            Layout.restore(state["layout"]),
+            None if rule is None else Functional(rule),
+            state["bounds"],
+            state["channel_units"],
+        )

@@ -1,0 +1,100 @@
+"""A few numbers that describe an input function, by the standards of a reference set."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.query import Query, Shapes
+from cdeeponet.data.scaling import Affine
+
+_REFERENCE, _DIRECTIONS = 512, 24
+_FAR = 1e50  # in deviations; keeps squares finite
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    shapes: Shapes
+    scaling: Affine
+    directions: Array
+    deviations: Array
+    resolution: float
+    """What rounding to single precision may add to an input's norm."""
+    typical: Affine
+    """Standardises the traits."""
+
+    @classmethod
+    def of(cls, reference: Query) -> "Sketch":
+        """Half of the functions give the directions, and half say what is typical of the rest."""
+        sample = reference.take(slice(None, None, -(-len(reference) // _REFERENCE)))
+        first, second = (sample.take(slice(start, None, 2)) for start in (0, len(sample) > 1))
+        scaling = Affine.of_inputs(sample)
+        scaling = Affine(first.flat().mean(axis=0), scaling.scale)
+        centred = scaling(first.flat())
+        variances, mixtures = np.linalg.eigh(centred @ centred.T)
+        kept = np.flatnonzero(variances > 1e-8 * variances[-1] + 1e-20)
+        kept = kept[::-1][: min(_DIRECTIONS, 1 + len(first) // 3)]
+        directions = centred.T @ mixtures[:, kept] / np.sqrt(variances[kept])
+        deviations = np.sqrt(variances[kept] / len(first))
+        size = np.linalg.norm(scaling.shift / scaling.scale) + np.sqrt(centred.shape[1])
+        raw = cls(
+            sample.shapes,
+            scaling,
+            directions,
+            deviations,
+            1e-6 * size,
+            Affine(np.zeros(1), np.ones(1)),
+        )
+        traits = raw.describe(second)[1]
+        typical = Affine(np.median(traits, axis=0), traits.std(axis=0) + 0.05)
+        return replace(raw, typical=typical)
+
+    def describe(self, query: Query) -> tuple[Array, Array]:
+        """Whitened principal components, and standardised traits.
+
+        The traits are the logs of an input's size, its Mahalanobis distance, its distance from
+        the principal subspace, and its roughness along each sampled axis.
+        """
+        query.require_shapes(self.shapes)
+        parts = [self._describe(query.take(r)) for r in chunks(len(query), len(self.directions))]
+        components, traits = map(np.concatenate, zip(*parts, strict=True))
+        return components, self.typical(traits)
+
+    def novelty(self, query: Query) -> Array:
+        """The most unusual trait. Rounded, so that the batch cannot break a tie."""
+        return self.describe(query)[1].max(axis=1).round(6)
+
+    def _describe(self, query: Query) -> tuple[Array, Array]:
+        with np.errstate(over="ignore"):
+            centred = np.clip(self.scaling(query.flat()), -_FAR, _FAR)
+        projected = centred @ self.directions
+        components = projected / self.deviations
+        # Sizes count from a typical one, so that an input near the mean is not unusual.
+        traits = [
+            _norm(centred) + np.linalg.norm(self.deviations) + self.resolution,
+            _norm(components) + 1,
+            _norm(centred - projected @ self.directions.T) + self.resolution,
+        ]
+        start = 0
+        for shape in query.shapes.values():
+            width = int(np.prod(shape))
+            field, start = centred[:, start : start + width].reshape(-1, *shape), start + width
+            for axis in 1 + np.flatnonzero(np.array(shape) > 8):
+                traits.append((_norm(np.diff(field, axis=axis)) + self.resolution) / traits[0])
+        return components, np.log(np.stack(traits, axis=1))
+
+    def state(self) -> dict[str, Any]:
+        affines = {"scaling": vars(self.scaling), "typical": vars(self.typical)}
+        return vars(self) | affines | {"shapes": list(self.shapes.items())}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Sketch":
+        affines = {key: Affine(**state[key]) for key in ("scaling", "typical")}
+        fields: Any = state | affines | {"shapes": dict(state["shapes"])}
+        return cls(**fields)
+
+
+def _norm(values: Array) -> Array:
+    flat = values.reshape(len(values), -1)
+    return np.sqrt(np.einsum("ij,ij->i", flat, flat))

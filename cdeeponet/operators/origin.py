@@ -1,0 +1,46 @@
+"""Where an operator came from: what calibration needs to know about its training."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.query import Query
+from cdeeponet.data.sketch import Sketch
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    description: str = "a wrapped model"
+    seen: Array = field(default_factory=lambda: np.empty(0, dtype=np.uint64))
+    """Fingerprints of every function and cluster that played a part in training."""
+    notes: dict[str, str] = field(default_factory=dict)
+    """What training has to tell the user, such as a sampler's swap rate."""
+    sketch: Sketch | None = None
+    """Of the training inputs."""
+    channel_units: Array | None = None
+    """The deviation of each channel of the training outputs."""
+
+    def has_seen(self, query: Query) -> Array:
+        if not len(self.seen):
+            return np.zeros(len(query), dtype=bool)
+        return np.isin(query.fingerprints, self.seen)
+
+    def has_seen_cluster(self, data: OperatorData) -> Array | bool:
+        return data.clusters is not None and np.isin(cluster_fingerprints(data), self.seen)
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"sketch": self.sketch and self.sketch.state()}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Origin":
+        return replace(cls(**state), sketch=state["sketch"] and Sketch.restore(state["sketch"]))
+
+
+def cluster_fingerprints(data: OperatorData) -> Array:
+    labels = () if data.clusters is None else data.clusters
+    digests = b"".join(hashlib.sha256(label.encode()).digest()[:8] for label in labels)
+    return np.frombuffer(digests, dtype="<u8")
