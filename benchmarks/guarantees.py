@@ -3,16 +3,15 @@
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 from scipy.stats import betabinom
 from tables import show
+from tasks import DATA
 
 import cdeeponet as cd
 from cdeeponet_plugins.studies.trial import replayed
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
 ALPHA = 0.05
 
 
@@ -52,10 +51,11 @@ def reshuffles():
         k = cd.rank(500, ALPHA, delta, averaged)
         exact = f"{betabinom(1000, k, 501 - k).mean() / 10:.2f}" + f" to {k / 5:.2f}" * averaged
         widths.append(np.mean([metrics.width for metrics in found]))
+        error = 258 * coverages.std() / 200**0.5
         rows.append(
             {
                 "Guarantee": name,
-                "Mean coverage, %": f"{100 * coverages.mean():.2f} ± {258 * coverages.std() / 200**0.5:.2f}",
+                "Mean coverage, %": f"{100 * coverages.mean():.2f} ± {error:.2f}",
                 "Exact mean": "at least 95" if "groups" in name else exact,
                 "In the 99% range, of 200": np.sum((low <= coverages) & (coverages <= high)),
                 "Width": f"{widths[-1] / widths[0]:.2f}",
@@ -72,7 +72,8 @@ def reshuffles():
             {
                 "Calibration functions": n,
                 "Bonferroni width / simultaneous width": f"{union.width / whole.width:.2f}",
-                "Whole functions inside": f"{union.function_coverage:.1%} / {whole.function_coverage:.1%}",
+                "Wholly inside, Bonferroni": f"{union.function_coverage:.1%}",
+                "Wholly inside, simultaneous": f"{whole.function_coverage:.1%}",
             }
         )
     show(rows)

@@ -12,7 +12,7 @@ import peers
 
 import cdeeponet as cd
 
-METHODS = ("cdeeponet", "cdeeponet, one point for each of 5000 functions", "DeepXDE")
+METHODS = ("Default", "`deeponet`", "Default, one point for each of 5000 functions", "DeepXDE")
 
 
 def measure(method: str, seed: int) -> tuple[float, ...]:
@@ -21,7 +21,11 @@ def measure(method: str, seed: int) -> tuple[float, ...]:
     if "one point" in method:
         train = pendulum.sample(5000, seed=100 + seed, points=1)
     start = time.monotonic()
-    operator = peers.deepxde(train, seed, 40) if method == "DeepXDE" else cd.fit(train, seed=seed)
+    operator = (
+        peers.deepxde(train, seed, 40)
+        if method == "DeepXDE"
+        else cd.fit(train, "deeponet" if "deeponet`" in method else "auto", seed=seed)
+    )
     seconds = time.monotonic() - start
     metrics = cd.calibrate(operator, cal).evaluate(test, alpha=0.05)
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -42,4 +46,4 @@ if __name__ == "__main__":
                 f"| {statistics.mean(coverages):.1%} | {statistics.mean(seconds):.0f} "
                 f"| {max(megabytes):.0f} |"
             )
-    print(f"\nDeepXDE's score is {means['DeepXDE'] / means['cdeeponet']:.0f} times ours.")
+    print(f"\nDeepXDE's score is {means['DeepXDE'] / means['Default']:.0f} times ours.")

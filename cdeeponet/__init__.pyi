@@ -37,6 +37,7 @@ from .operators.learned import Learned as Learned
 from .operators.operator import Operator as Operator
 from .operators.prediction import Prediction as Prediction
 from .operators.wrapped import wrap as wrap
+from .registry import names as names
 from .registry import problem as problem
 from .registry import register as register
 from .registry import resolve as resolve
@@ -45,4 +46,5 @@ from .report.pictures import draw_band as draw_band
 from .storage.model_file import load as load
 from .training.fitting import fit as fit
 from .training.job import Job as Job
+from .training.pace import Pace as Pace
 from .training.trainer import Trainer as Trainer

@@ -97,6 +97,7 @@ def register(name: str, cls: type[Component]) -> None:
 
 
 def names(interface: type[Component]) -> list[str]:
+    """Every registered name of this kind."""
     return sorted(catalogue().entries[interface.kind])
 
 

@@ -21,7 +21,11 @@ MUTANTS = {
         "return np.where(below < at, (below + at) / 2, at)",
     ),
     "< for ≤ in the band": ("band.py", "(outputs <= self.upper)", "(outputs < self.upper)"),
-    "< for ≤ in the ladder": ("ladder.py", "= running // whole,", "= (running - 1) // whole,"),
+    "< for ≤ in the score": (
+        "scoring.py",
+        "return lower, upper\n\n\ndef",
+        "return lower, upper - 1e-9 * np.abs(upper).clip(max=1e300)\n\n\ndef",
+    ),
     "⌊γN⌋": ("guarantees.py", "math.ceil(gamma", "math.floor(gamma"),
     "pooled points": (
         "calibration.py",

@@ -39,7 +39,7 @@ def main() -> None:
 @options.data_keys
 @click.option("--low-fidelity", type=options.PATH, help="Cheaper runs, with the same keys.")
 @click.option("--in-order", is_flag=True, help="Train on the first runs and test on the last.")
-@click.option("--model", default="deeponet", help="See `cdeeponet plugins`.")
+@click.option("--model", default="auto", help="See `cdeeponet plugins`.")
 @click.option("--head", default="scale", help="How the model gets its spread.")
 @click.option("--seconds", type=float, help="Train against the clock, for at most this long.")
 @click.option("--steps", type=int, help="Gradient steps, in place of the model's own number.")

@@ -23,7 +23,9 @@ def coverage_range(shares: Array, law: Law, binary: bool) -> tuple[float, float]
     worth = 1.0
     if not binary and len(shares) >= 30:
         worth = float(
-            np.clip(law.lowest * (1 - law.lowest) / (shares.var() + 1e-12), 1, 1e6 / len(shares))
+            np.clip(
+                shares.mean() * (1 - shares.mean()) / (shares.var() + 1e-12), 1, 1e6 / len(shares)
+            )
         )
     m, n = max(len(shares), round(len(shares) * worth)), (law.size + 1) * max(worth, 1)
 

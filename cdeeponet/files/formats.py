@@ -8,17 +8,8 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array
 from cdeeponet.errors import FileError, unknown
+from cdeeponet.files.numpy_files import read_npy, read_npz
 from cdeeponet.files.paths import PathLike, reading
-
-
-def _npy(path: Path) -> Any:
-    with path.open("rb") as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
-
-
-def _npz(path: Path) -> Any:
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        return dict(archive)
 
 
 def _torch(path: Path) -> Any:
@@ -40,8 +31,8 @@ def _matlab(path: Path) -> Any:
 
 
 READERS: dict[str, Callable[[Path], Any]] = {
-    ".npy": _npy,
-    ".npz": _npz,
+    ".npy": read_npy,
+    ".npz": read_npz,
     ".pt": _torch,
     ".pth": _torch,
     ".mat": _matlab,

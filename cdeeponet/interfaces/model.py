@@ -50,6 +50,10 @@ class OperatorModel(Component):
         """Whether `fit` can train any head's loss. If not, it only ever fits a centre."""
         return True
 
+    def suits(self, data: OperatorData) -> bool:
+        """Whether the `auto` model should try it on these functions."""
+        return True
+
     def study(self, train: Batch) -> Facts:
         """What is learned in closed form before training, such as a basis. Stored as it is."""
         return {}

@@ -34,6 +34,8 @@ class Points:
 class Batch:
     inputs: Tensor
     """`(N, F)`, or what the model's `encode` makes of that."""
+    shapes: dict[str, tuple[int, ...]]
+    """Of the inputs that lie side by side in `F`."""
     points: Points
     channels: int
     base: Tensor | None = None

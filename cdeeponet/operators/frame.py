@@ -63,7 +63,13 @@ class Frame:
                 torch.from_numpy(distinct), torch.from_numpy(index).view(len(query), -1)
             )
         features = torch.from_numpy(self.base(_features(base))) if base and self.base else None
-        return Batch(torch.from_numpy(self.inputs(query.flat())), points, self.channels, features)
+        return Batch(
+            torch.from_numpy(self.inputs(query.flat())),
+            self.shapes,
+            points,
+            self.channels,
+            features,
+        )
 
     def labelled(self, data: OperatorData, base: Prediction | None) -> Batch:
         targets, weights = self.targets(_left(data, base)), None
@@ -82,7 +88,7 @@ class Frame:
 
         base = zeros(1, 1, *self.base.scale.shape) if self.base else None
         points = Points(zeros(1, len(self.coords.scale)))
-        return Batch(zeros(1, len(self.inputs.scale)), points, self.channels, base)
+        return Batch(zeros(1, len(self.inputs.scale)), self.shapes, points, self.channels, base)
 
     def state(self) -> dict[str, Any]:
         affines = {k: v and vars(v) for k, v in vars(self).items() if k != "shapes"}

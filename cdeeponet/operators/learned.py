@@ -1,6 +1,5 @@
 """A trained network as an operator."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -42,6 +41,10 @@ class Learned(Operator):
     weights: dict[str, Tensor] = field(default_factory=dict)
     """The network's state, with a leading axis of members."""
 
+    def __post_init__(self) -> None:
+        # As they come back from a file, since the layout in memory changes how sums round.
+        self.facts = {name: fact.contiguous() for name, fact in self.facts.items()}
+
     @property
     def natural_score(self) -> str:
         return self.head.score
@@ -49,7 +52,7 @@ class Learned(Operator):
     def new_network(self, dtype: torch.dtype = torch.float32) -> nn.Module:
         """An untrained network, from torch's random state."""
         example = self._encoded(self.frame.example())
-        facts = copy.deepcopy(self.facts)
+        facts = dict(self.facts)
         return self.model.build(example, facts, self.head.slots).to(self.device, dtype)
 
     def with_members(self, networks: list[dict[str, Tensor]]) -> "Learned":

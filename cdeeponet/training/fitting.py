@@ -26,7 +26,7 @@ from cdeeponet.training.trainer import Trainer
 
 def fit(
     train: OperatorData,
-    model: str | OperatorModel | Operator = "deeponet",
+    model: str | OperatorModel | Operator = "auto",
     head: str | UncertaintyHead = "scale",
     *,
     seed: int = 0,

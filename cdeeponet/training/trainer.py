@@ -1,6 +1,7 @@
 """What a head or a model trains with: the seed, the budget and the device."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,8 +12,9 @@ from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.physics import Physics
 from cdeeponet.errors import DataError
 from cdeeponet.interfaces.head import UncertaintyHead
-from cdeeponet.interfaces.model import Fit, OperatorModel
+from cdeeponet.interfaces.model import Facts, Fit, OperatorModel
 from cdeeponet.interfaces.settings import Training
+from cdeeponet.operators.batch import Batch
 from cdeeponet.operators.frame import Frame
 from cdeeponet.operators.learned import Learned
 from cdeeponet.operators.operator import Operator
@@ -33,6 +35,8 @@ class Trainer:
     batch_size: int | None = None
     progress: bool | None = None
     physics: Physics | None = None
+    needs_network: bool = False
+    """Whether the head will go on with the `Job` of a single network."""
     label: str = "training"
     seen: list[Array] = field(default_factory=list)
     """Fingerprints of every function that any stage has used, which calibration must avoid."""
@@ -93,12 +97,39 @@ class Trainer:
             penalty = Penalty(self.physics, operator, data.channel_axis, recipe.batch_size)
         judged = frame.labelled(held, on_held)
         job = Job(operator, operator.ready(labelled), operator.ready(judged), recipe, penalty)
-        operator = operator.with_members([self.descend(job)])
-        return Fit(operator, held, operator.predict(held.query, clues=True), job)
+        return self._fit(job, held, self.descend(job))
 
-    def descend(self, job: Job) -> dict[str, torch.Tensor]:
-        """The weights of a network trained from a new start; none for a closed form."""
+    def resume(self, fit: Fit) -> Fit:
+        """Train the network of an earlier `train` further, with this trainer's budget."""
+        assert fit.job is not None and isinstance(fit.operator, Learned)
+        job = replace(fit.job, recipe=self.recipe(fit.operator.model))
+        start = {name: weights[0] for name, weights in fit.operator.weights.items()}
+        return self._fit(job, fit.held, self.descend(job, start))
+
+    def descend(self, job: Job, start: Facts | None = None) -> Facts:
+        """The weights of a network trained from `start` or anew; none for a closed form."""
         network = job.operator.new_network()
         if not list(network.parameters()):
             return {}
+        if start:
+            network.load_state_dict(start)
         return Descent(job, network).run(self.pace(job.recipe.steps))
+
+    def solve(
+        self,
+        model: OperatorModel,
+        head: UncertaintyHead,
+        data: OperatorData,
+        base: Operator | None,
+        study: Callable[[Batch], Facts],
+    ) -> Learned:
+        """A model that `study` fits in closed form, on all the functions."""
+        given = base.predict(data.query, clues=True) if base else None
+        frame = Frame.of(data, given)
+        self.seen.append(data.query.fingerprints)
+        return Learned(model, head, frame, study(frame.labelled(data, given)), base, self.device)
+
+    @staticmethod
+    def _fit(job: Job, held: OperatorData, weights: Facts) -> Fit:
+        operator = job.operator.with_members([weights])
+        return Fit(operator, held, operator.predict(held.query, clues=True), job)

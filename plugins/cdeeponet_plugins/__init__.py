@@ -12,6 +12,9 @@ def cdeeponet_models() -> dict[str, str]:
     return _offer(
         "models.",
         {
+            "auto": "auto:Auto",
+            "kernel": "kernel:Kernel",
+            "local": "local:Local",
             "deeponet": "deeponet:DeepONet",
             "exdeeponet": "levels:ExDeepONet",
             "mlp": "levels:MLP",
@@ -28,8 +31,8 @@ def cdeeponet_heads() -> dict[str, str]:
         "heads.",
         {
             "point": "point:Point",
-            "scale": "gaussian:Scale",
-            "prob": "gaussian:Prob",
+            "scale": "scale:Scale",
+            "prob": "prob:Prob",
             "quantile": "quantile:Quantile",
             "bayesian": "bayesian:Bayesian",
             "ensemble": "members:Ensemble",

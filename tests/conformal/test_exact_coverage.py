@@ -135,6 +135,14 @@ def test_the_online_miss_rate_meets_its_bound_against_an_adversary(moves, alpha,
     )
 
 
+@pytest.mark.parametrize("guarantee", GUARANTEES, ids=str)
+def test_an_exact_model_covers_with_a_band_of_no_width(guarantee):
+    zero = cd.wrap(lambda u, _: np.zeros((len(u), 3)))
+    check_leave_one_out(
+        zero, cd.OperatorData(range(6), None, np.zeros((6, 3))), 0.5, guarantee=guarantee
+    )
+
+
 def test_the_checks_fail_for_a_score_that_its_interval_does_not_invert():
     class Halved(cd.ScoreFunction):
         def score(self, prediction, y):

@@ -239,9 +239,9 @@ def test_the_expected_range_of_an_average_holds_and_is_not_slack():
         for s in range(100)
     ]
     assert sum(not m.expected_range[0] <= m.coverage <= m.expected_range[1] for m in found) <= 3
-    assert np.mean([np.ptp(m.expected_range) for m in found]) < 8 * np.std(
-        [m.coverage for m in found]
-    )
+    # 20 independent values in each function, and a mean between k / (n + 1) and k / n.
+    theory = 2 * 2.576 * np.sqrt(55 / 60 * 5 / 60 / 20 * (1 / 60 + 1 / 100)) + 55 / 60 - 55 / 61
+    assert np.mean([np.ptp(m.expected_range) for m in found]) == pytest.approx(theory, rel=0.1)
 
 
 def test_coverage_is_broken_down_by_location_channel_and_width():

@@ -73,7 +73,15 @@ def test_opening_a_file_runs_no_code_from_it(tmp_path, suffix):
     assert not (tmp_path / "ran").exists()
 
 
+def test_the_pickled_pair_of_deepxde_opens(tmp_path):
+    pair = np.empty(2, dtype=object)
+    pair[:] = np.asfortranarray(F).astype(">f8"), T[:, None]
+    data = cd.read(save(tmp_path / "r.npz", X=pair, y=U))
+    np.testing.assert_equal((data.inputs, data.coords, data.outputs), (F, T, U))
+
+
 def test_public_files_open(shared):
+    assert len(cd.read(shared / "antiderivative/antiderivative_aligned_train.npz")) == 150
     assert cd.read(shared / "darcy/darcy_train_16.pt").outputs.shape == (1000, 16, 16)
     assert cd.read(shared / "burgers/burgers_test_16.pt").outputs.shape == (400, 17, 16)
     data = cd.read(shared / "reaction-diffusion/data.mat", inputs="f_vali")

@@ -17,7 +17,7 @@ def jump():
     return cd.problem("jump", sensors=8, low_fidelity_runs=1).sample(500).split(100, 200, 200)
 
 
-@pytest.mark.parametrize("model", ["deeponet", "exdeeponet", "mlp", "multifidelity"])
+@pytest.mark.parametrize("model", ["deeponet", "exdeeponet", "mlp", "multifidelity", "local"])
 @pytest.mark.parametrize("head", HEADS, ids=lambda h: h if isinstance(h, str) else type(h).__name__)
 def test_every_combination_covers_and_survives_saving(jump, model, head, tmp_path):
     train, cal, test = jump

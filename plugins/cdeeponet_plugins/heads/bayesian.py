@@ -1,5 +1,6 @@
 """B-DeepONet: samples from the posterior over a network's weights."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import torch
@@ -7,7 +8,7 @@ from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from cdeeponet import Batch, Job, Trainer, TrainingError
-from cdeeponet_plugins.heads.langevin import ReplicaExchange, stiffness
+from cdeeponet_plugins.heads.langevin import Losses, ReplicaExchange, stiffness
 from cdeeponet_plugins.heads.members import MembersHead, Weights
 
 _BURN_IN = 0.5
@@ -48,14 +49,27 @@ class Bayesian(MembersHead):
         # Stable, and small enough for the noise of a batch to stay below the injected noise.
         curvature = n * stiffness(partial(losses, batch), start) + self.prior**-2
         step_size = 0.25 * len(batch) / n / curvature
-        sampler = ReplicaExchange(start, n, step_size, self.prior, self.temperature)
-        kept = [start.detach()]
-        for done in trainer.stage("sampling").pace(min(self.steps, trainer.steps or self.steps)):
-            theta = sampler.step(partial(losses, next(batches)), adapt=done < _BURN_IN)
-            if (done - _BURN_IN) / (1 - _BURN_IN) * self.samples >= len(kept) - 1:
-                kept.append(theta)
-        if not kept[-1].isfinite().all():
+        # The curvature can grow along the way, so a run that diverges starts again more gently.
+        for gentler in (1, 10, 100, 1000):
+            sampler = ReplicaExchange(start, n, step_size / gentler, self.prior, self.temperature)
+            kept = self._sample(sampler, (partial(losses, batch) for batch in batches), trainer)
+            if kept:
+                break
+        else:
             raise TrainingError("The Langevin sampler diverged. Lower its temperature.")
         trainer.notes["Swap rate"] = f"{sampler.swap_rate:.0%}"
         trainer.notes["Temperature ratio"] = f"{sampler.ratio:.4g}"
         return [first | unpack(theta) for theta in kept[-self.samples :]]
+
+    def _sample(
+        self, sampler: ReplicaExchange, losses: Iterator[Losses], trainer: Trainer
+    ) -> list[Tensor]:
+        """Evenly spaced states of the cold chain, or none if either chain diverges."""
+        kept = [sampler.chains[0]]
+        for done in trainer.stage("sampling").pace(min(self.steps, trainer.steps or self.steps)):
+            theta = sampler.step(next(losses), adapt=done < _BURN_IN)
+            if not all(chain.abs().max() < 1e3 * self.prior for chain in sampler.chains):
+                return []
+            if (done - _BURN_IN) / (1 - _BURN_IN) * self.samples >= len(kept) - 1:
+                kept.append(theta)
+        return kept

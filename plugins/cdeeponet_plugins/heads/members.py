@@ -53,7 +53,8 @@ class MembersHead(UncertaintyHead):
                 f"The {type(self).__name__} head varies the weights of a network, and "
                 f"{type(model).__name__} has none to vary. Use the scale, prob or quantile head."
             )
-        fit = model.fit(data, Point(), trainer.stage("first network", self.first_share))
+        stage = replace(trainer.stage("first network", self.first_share), needs_network=True)
+        fit = model.fit(data, Point(), stage)
         operator, job = fit.operator, fit.job
         assert isinstance(operator, Learned) and job is not None
         errors = (fit.prediction.center - fit.held.values) / operator.frame.targets.scale

@@ -43,8 +43,8 @@ def principal_components(inputs: Tensor, floor: float, most: int) -> Facts:
     """The mean, directions and deviations of inputs, down to `floor` of the top variance."""
     mean = inputs.mean(0)
     centred = inputs - mean
-    if min(centred.shape) > 4 * most:
-        _, singular, directions = torch.svd_lowrank(centred, q=2 * most, niter=3)
+    if min(centred.shape) > 2 * most:
+        _, singular, directions = torch.svd_lowrank(centred, q=most + 8, niter=1)
     else:
         _, singular, transposed = torch.linalg.svd(centred, full_matrices=False)
         directions = transposed.T

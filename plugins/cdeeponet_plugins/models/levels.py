@@ -4,12 +4,15 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from cdeeponet import Batch, DataError, Facts, SettingsError
+from cdeeponet import Batch, DataError, Facts, OperatorData, SettingsError
 from cdeeponet_plugins.models.branch import ACTIVATIONS, Branch, BranchModel, combine
 
 
 class LevelModel(BranchModel):
     """Predicts only at the points, or levels, that it was trained on."""
+
+    def suits(self, data: OperatorData) -> bool:
+        return False  # a baseline: the DeepONet has the same branch, and does as well
 
     def study(self, train: Batch) -> Facts:
         levels = train.points.distinct

@@ -31,6 +31,9 @@ class MultiFidelity(OperatorModel):
     def by_gradient(self) -> bool:
         return resolve(OperatorModel, self.difference).by_gradient
 
+    def suits(self, data: OperatorData) -> bool:
+        return data.low_fidelity is not None
+
     def fit(
         self,
         data: OperatorData,
@@ -41,7 +44,7 @@ class MultiFidelity(OperatorModel):
         low, difference = (resolve(OperatorModel, model) for model in (self.low, self.difference))
         cheap = _like(data)
         # The equation describes the accurate solution, not the cheap one.
-        first = replace(trainer.stage("low fidelity", 0.6), physics=None)
+        first = replace(trainer.stage("low fidelity", 0.6), physics=None, needs_network=False)
         operator = low.fit(cheap, Point(), first, base).operator
         if self.rescale:
             operator = Trend().fit(data, Point(), trainer, operator).operator

@@ -4,7 +4,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from cdeeponet import Batch, Facts, OperatorModel, SettingsError, Training
+from cdeeponet import Batch, Facts, OperatorData, OperatorModel, SettingsError, Training
 from cdeeponet_plugins.models.layers import (
     FourierFeatures,
     frequencies,
@@ -20,6 +20,9 @@ class Spread(OperatorModel):
     width: PositiveInt = 32
     training: Training = Training(steps=400, batch_size=64, points=64, rate=1e-2, held_out=0.25)
 
+    def suits(self, data: OperatorData) -> bool:
+        return False
+
     def study(self, train: Batch) -> Facts:
         if train.base is None:
             raise SettingsError(
@@ -29,6 +32,7 @@ class Spread(OperatorModel):
         sizes = _sizes(facts, train.inputs)
         return facts | {
             "waves": frequencies(train, 4),
+            "trust": torch.tensor(min(1.0, len(train) / 100)),
             "size_mean": sizes.mean(0),
             "size_deviation": sizes.std(0, correction=0) + 0.05,
         }
@@ -36,7 +40,7 @@ class Spread(OperatorModel):
     def encode(self, facts: Facts, inputs: Tensor) -> Tensor:
         sizes = (_sizes(facts, inputs) - facts["size_mean"]) / facts["size_deviation"]
         # Few and faint components: there are too few held-out functions to learn from more.
-        return torch.cat([sizes, 0.2 * project(facts, inputs)[:, :4]], dim=1)
+        return facts["trust"] * torch.cat([sizes, 0.2 * project(facts, inputs)[:, :4]], dim=1)
 
     def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
         return PointNetwork(example, facts, self.width, slots)
@@ -61,7 +65,7 @@ class PointNetwork(nn.Module):
         self.function = nn.Linear(example.inputs.shape[1], width, bias=False)
         self.value = nn.Linear(example.base.shape[-1], width, bias=False)
         self.hidden = nn.Sequential(nn.SiLU(), perceptron([width, width], nn.SiLU))
-        self.output = nn.Linear(width, slots - 1)
+        self.output = nn.Linear(width + example.base.shape[-1], slots - 1)
         # Start from a constant width, so that early stopping can always fall back on it.
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
@@ -72,4 +76,5 @@ class PointNetwork(nn.Module):
         mixed = self.value(batch.base.asinh())
         mixed = mixed + batch.points.spread(position.unflatten(1, (batch.channels, -1)))
         mixed = mixed + self.function(batch.inputs)[:, None, None]
-        return nn.functional.pad(self.output(self.hidden(mixed)), (1, 0))
+        features = torch.cat([self.hidden(mixed), batch.base.clamp(-6, 6)], dim=-1)
+        return nn.functional.pad(self.output(features), (1, 0))

@@ -3,11 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from cdeeponet import Batch, Facts, OperatorModel, SettingsError
+from cdeeponet import Batch, Facts, OperatorData, OperatorModel, SettingsError
 
 
 class Trend(OperatorModel):
     """Rescales a frozen operator and adds a linear trend: a stage of `multifidelity`."""
+
+    def suits(self, data: OperatorData) -> bool:
+        return False
 
     def study(self, train: Batch) -> Facts:
         """Least absolute deviations by reweighting, so that a few bad points do not tilt it."""

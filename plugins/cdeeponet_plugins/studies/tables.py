@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import cdeeponet as cd
 from cdeeponet_plugins.heads.bayesian import Bayesian
+from cdeeponet_plugins.models.auto import Auto
 from cdeeponet_plugins.models.multifidelity import MultiFidelity
 from cdeeponet_plugins.studies import ablations
 from cdeeponet_plugins.studies.trial import Trial, paper_deeponet
@@ -126,10 +127,12 @@ class Jump(Table):
         return {
             "Multi-fidelity Prob": {"model": paper, "head": "prob"},
             "Our multifidelity": {"model": "multifidelity"},
+            "High fidelity alone": {"model": Auto(candidates=("deeponet", "local"))},
             DEFAULT: {},
         }
 
     def further(self, trials: dict[str, Trial]) -> list[cd.Section]:
-        both, alone = (trials[name].assess()[1].width for name in ("Our multifidelity", DEFAULT))
+        names = ("Our multifidelity", "High fidelity alone")
+        both, alone = (trials[name].assess()[1].width for name in names)
         text = f"From the high-fidelity runs alone, the band is {alone / both:.3g} times wider."
         return [cd.Section(title="What the low-fidelity runs are worth", text=text)]

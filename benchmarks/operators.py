@@ -1,0 +1,51 @@
+"""Three operators that no default was tuned on: discontinuous, chaotic and noisy."""
+
+import numpy as np
+
+import cdeeponet as cd
+
+
+def traffic(n, rng):
+    """Steps to shocks and fans: ρ_t + (ρ(1 - ρ))_x = 0 on a ring, by Godunov's scheme."""
+    x = np.arange(128) / 128
+    pieces = (x[:, None] > rng.random((n, 1, 5))).sum(axis=2) % 5
+    start = density = np.take_along_axis(rng.random((n, 5)), pieces, axis=1)
+    for _ in range(48):
+        demand, supply = np.minimum(density, 0.5), np.maximum(np.roll(density, -1, 1), 0.5)
+        flux = np.minimum(demand * (1 - demand), supply * (1 - supply))
+        density = density - 0.8 * (flux - np.roll(flux, 1, 1))
+    return cd.OperatorData(start, x, density)
+
+
+def kuramoto_sivashinsky(n, rng):
+    """A state on the attractor of u_t = -u u_x - u_xx - u_xxxx to the state 5 time units later."""
+    k, step = 2 * np.pi * np.fft.rfftfreq(64, 36 / 64), 0.05
+    decay = np.exp(step * (k**2 - k**4))
+
+    def drive(spectrum):
+        return -0.5j * k * np.fft.rfft(np.fft.irfft(spectrum) ** 2)
+
+    def advance(u, time):
+        spectrum = np.fft.rfft(u - u.mean(axis=1, keepdims=True))
+        for _ in range(round(time / step)):
+            slope = drive(spectrum)
+            guess = decay * (spectrum + step * slope)
+            spectrum = decay * (spectrum + step / 2 * slope) + step / 2 * drive(guess)
+        return np.fft.irfft(spectrum)
+
+    start = advance(rng.normal(size=(n, 64)), 40)
+    return cd.OperatorData(start, None, advance(start, 5))
+
+
+def noisy_duffing(n, rng):
+    """Forcing to x, for x'' + 0.4 x' + x + x³ = u, with skewed noise growing with speed."""
+    t = np.linspace(0, 10, 100)
+    waves = np.outer(np.linspace(0.2, 2.5, 8), t)
+    forcing = 0.3 * rng.normal(size=(n, 16)) @ np.vstack([np.sin(waves), np.cos(waves)])
+    x, speed, motion = np.zeros(n), np.zeros(n), []
+    for u in forcing.T:
+        for _ in range(10):
+            speed = speed + 0.01 * (u - 0.4 * speed - x - x**3)
+            x = x + 0.01 * speed
+        motion.append(x + (0.01 + 0.05 * np.abs(speed)) * (rng.exponential(size=n) - 1))
+    return cd.OperatorData(forcing, t, np.transpose(motion))

@@ -1,0 +1,126 @@
+"""The default: let the registered models race, and keep what does best."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import cdeeponet as cd
+from cdeeponet_plugins.heads.point import Point
+from cdeeponet_plugins.models.entries import Entry, interval_score, scores_of, stack
+
+_HEATS = (0.06, 0.2)
+"""The shares of the budget for a network's first heat, and for a second if it is close."""
+_CLOSE = 3.5
+_EXACT = 1e-4
+"""A closed form whose score is this far below that of the mean is beyond any network."""
+_OUT_OF_REACH = 100
+"""So is one that is this many times better than a network's heat."""
+_WORTH_STACKING = 0.93
+"""A blend must gain more than chance would, since it leaves fewer errors to learn a spread from."""
+
+
+class Auto(cd.OperatorModel):
+    """Races the models that suit the data, trains the leader on, and stacks the best two."""
+
+    candidates: tuple[str, ...] | None = None
+    """By default every registered model."""
+
+    def suits(self, data: cd.OperatorData) -> bool:
+        return False
+
+    def fit(
+        self,
+        data: cd.OperatorData,
+        head: cd.UncertaintyHead,
+        trainer: cd.Trainer,
+        base: cd.Operator | None = None,
+    ) -> cd.Fit:
+        one_network = head.has_spread or trainer.needs_network or trainer.physics is not None
+        race = _Race(data, trainer, base)
+        race.start(self.candidates, one_network)
+        if leader := race.leading_network():
+            if head.has_spread:
+                race.announce(leader.name)
+                return leader.model.fit(data, head, trainer.stage(leader.name), base)
+            race.train(leader.name, leader.model, 1.0)
+        scores = race.scores()
+        first, *rest = (race.entries[name] for name in scores)
+        if rest and not one_network:
+            share, score, fit = stack(first, rest[0])
+            if score < _WORTH_STACKING * scores[first.name]:
+                race.announce(f"{1 - share:.0%} {first.name} and {share:.0%} {rest[0].name}")
+                return fit
+        race.announce(first.name)
+        return first.fit
+
+
+@dataclass
+class _Race:
+    data: cd.OperatorData
+    trainer: cd.Trainer
+    base: cd.Operator | None
+    entries: dict[str, Entry] = field(default_factory=dict)
+    failures: dict[str, Exception] = field(default_factory=dict)
+
+    def start(self, candidates: tuple[str, ...] | None, one_network: bool) -> None:
+        """Closed forms first, since they may leave nothing to race for."""
+        models = {name: cd.resolve(cd.OperatorModel, name) for name in candidates or ()}
+        for name in () if candidates else cd.names(cd.OperatorModel):
+            with self._excused(name):
+                models[name] = cd.resolve(cd.OperatorModel, name)
+        for name, model in sorted(models.items(), key=lambda item: item[1].by_gradient):
+            with self._excused(name):
+                if not model.suits(self.data) or (one_network and not model.by_gradient):
+                    continue
+                entry = self.train(name, model, _HEATS[0] if model.by_gradient else 0.2)
+                held = entry.fit.held
+                if not model.by_gradient and entry.score <= _EXACT * interval_score(
+                    held.values.mean(0), held
+                ):
+                    break
+        if not self.entries:
+            raise next(iter(self.failures.values()), cd.SettingsError("No model suits these data."))
+
+    def leading_network(self) -> Entry | None:
+        scores = self.scores()
+        names = [name for name in scores if self.entries[name].model.by_gradient]
+        if not names or scores[names[0]] > _OUT_OF_REACH * min(scores.values()):
+            return None
+        close = [name for name in names if scores[name] <= _CLOSE * scores[names[0]]][:3]
+        if len(close) > 1:
+            for name in close:
+                self.train(name, self.entries[name].model, _HEATS[1] / (len(close) - 1))
+        # A network that is still improving fast is expected to go on doing so.
+        return min((self.entries[name] for name in close), key=lambda e: e.score * e.pace)
+
+    def train(self, name: str, model: cd.OperatorModel, share: float) -> Entry:
+        """With this share of the budget, from where its last heat ended."""
+        trainer, earlier = self.trainer.stage(name, share), self.entries.get(name)
+        if model.by_gradient and share < 1 and (trainer.steps or not trainer.deadline):
+            trainer = replace(trainer, steps=max(1, round(share * trainer.recipe(model).steps)))
+        # A network on a base of its own cannot resume, since that base was cut short too.
+        if earlier and earlier.fit.job and earlier.fit.job.operator.base is self.base:
+            entry = Entry(name, model, trainer.resume(earlier.fit))
+        else:
+            entry = Entry(name, model, model.fit(self.data, Point(), trainer, self.base))
+        if earlier:
+            entry = replace(entry, pace=min(1, entry.score / earlier.score))
+        self.entries[name] = entry
+        return entry
+
+    def scores(self) -> dict[str, float]:
+        return scores_of(list(self.entries.values()))
+
+    def announce(self, choice: str) -> None:
+        ranking = ", ".join(f"{name} {score:.2g}" for name, score in self.scores().items())
+        notes = self.trainer.notes
+        notes["Chosen"] = f"{choice}, by interval score on held-out training functions ({ranking})"
+        if self.failures:
+            notes["Skipped"] = "; ".join(f"{name}: {why}" for name, why in self.failures.items())
+
+    @contextmanager
+    def _excused(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # one broken plugin must not stop the race
+            self.failures[name] = error
