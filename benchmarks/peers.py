@@ -32,7 +32,7 @@ def deepxde(train: cd.OperatorData, seed: int, seconds: float) -> cd.Operator:
             model.opt.param_groups[0]["lr"] = 1e-3 * max(left, 0)
             model.stop_training = left <= 0
 
-    batch = None if y.size < 300_000 else (256, min(len(x), 1024))
+    batch = None if y.size < 300_000 else 64
     model.train(
         iterations=10**9, batch_size=batch, display_every=10**9, callbacks=[Clock()], verbose=0
     )
