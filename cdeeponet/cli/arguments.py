@@ -33,7 +33,7 @@ def take_calibration(given: dict[str, Any], file: Path) -> dict[str, Any]:
 
 
 def metrics_json(metrics: cd.Metrics) -> str:
-    return json.dumps(metrics.as_dict()) + "\n"
+    return json.dumps({"generator": "cdeeponet"} | metrics.as_dict()) + "\n"
 
 
 def show(metrics: cd.Metrics, as_json: bool, before: str = "", after: str = "") -> None:

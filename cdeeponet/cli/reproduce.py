@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 import cdeeponet as cd
 from cdeeponet import registry
-from cdeeponet.files.paths import reading, replacing, staging
+from cdeeponet.files.paths import reading, refuse_foreign, replacing, staging
 from cdeeponet.report.page import Section, render_page
 
 _RECORD = "study.json"
@@ -28,6 +28,7 @@ def reproduce(names: tuple[str, ...], out: Path, quick: bool, again: bool) -> No
     everything, version = registry.names(cd.Study), metadata.version("cdeeponet")
     studies = {name: registry.resolve(cd.Study, name, quick=quick) for name in names or everything}
     root = out / "quick" if quick else out  # a quick run never replaces a full one
+    refuse_foreign(root / "report.html")
     for number, (name, study) in enumerate(studies.items(), start=1):
         earlier = _finished(root / name)
         if earlier and earlier.version == version and not again:

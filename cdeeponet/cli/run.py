@@ -14,7 +14,7 @@ from cdeeponet.conformal.calibration import scorer_for
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.splitting import split_rows
 from cdeeponet.errors import unknown, warn
-from cdeeponet.files.paths import staging
+from cdeeponet.files.paths import refuse_foreign, staging
 
 MODEL, METRICS, REPORT = "model.zarr.zip", "metrics.json", "report.html"
 _PROBLEM_SIZES = (1000, 500, 1000)
@@ -50,6 +50,7 @@ class Run:
     as_json: bool
 
     def execute(self) -> None:
+        refuse_foreign(*(self.out / name for name in (MODEL, METRICS, REPORT)))
         data, sizes = self._data()
         *rows, tested = split_rows(data.units, sizes, self.seed, shuffle=not self.in_order)
         train, cal = [data[np.concatenate(rows)]] * 2 if self.folds else [data[r] for r in rows]

@@ -51,3 +51,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is whole."""
     with staging(Path(path).parent) as scratch:
         yield scratch / Path(path).name
+
+
+def refuse_foreign(*paths: Path) -> None:
+    """Results have fixed names, which must not cost the user a file of the same name."""
+    for path in filter(Path.is_file, paths):
+        with reading(path, "readable") as path, path.open("rb") as file:
+            if b"cdeeponet" not in file.read(4096):
+                raise FileError(f"{path} was not written by cdeeponet. Choose another --out.")

@@ -54,6 +54,10 @@ class OperatorModel(Component):
         """Whether the `auto` model should try it on these functions."""
         return True
 
+    def sized_for(self, data: OperatorData) -> OperatorModel:
+        """Itself, with any training settings that depend on the size of the data filled in."""
+        return self
+
     def study(self, train: Batch) -> Facts:
         """What is learned in closed form before training, such as a basis. Stored as it is."""
         return {}
@@ -78,4 +82,4 @@ class OperatorModel(Component):
         base: Operator | None = None,
     ) -> Fit:
         """Learn what the frozen `base` leaves of the outputs, by default by gradient."""
-        return trainer.train(self, head, data, base)
+        return trainer.train(self.sized_for(data), head, data, base)

@@ -15,7 +15,7 @@ from cdeeponet.training.pace import Pace
 
 _WARM_UP = 0.02
 _RESTARTS = 4
-_JUDGED_VALUES = 2**18
+_JUDGED_VALUES, _JUDGED_FUNCTIONS = 2**18, 500
 
 
 class Descent:
@@ -35,6 +35,8 @@ class Descent:
         if len(held) * held.size > _JUDGED_VALUES and self.recipe.points:
             columns = torch.randperm(held.size)[: max(1, _JUDGED_VALUES // len(held))]
             held = held.take(slice(None), columns)
+        elif self.recipe.points is None:  # a function costs its whole grid, however few its points
+            held = held.take(slice(_JUDGED_FUNCTIONS))
         linear = self.recipe.schedule == "linear"
         lowest, improved, halved, judge_at = self._judge(held), 0, 0, 10
         batches = self.job.batches()

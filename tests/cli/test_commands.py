@@ -84,3 +84,9 @@ def test_the_darcy_file_is_learned_and_covered(cli, shared, tmp_path):
     metrics = json.loads(cli("run", path, *options, "--out", tmp_path).stdout)
     assert metrics["relative_l2"] < 0.2
     assert 0.93 < metrics["coverage"] < 0.97
+
+
+def test_run_does_not_replace_a_file_that_it_did_not_write(cli, tmp_path):
+    (tmp_path / "report.html").write_text("my thesis")
+    assert "not written by cdeeponet" in cli("run", "pendulum", "--out", tmp_path).stderr
+    assert (tmp_path / "report.html").read_text() == "my thesis"

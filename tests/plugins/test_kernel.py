@@ -63,3 +63,10 @@ def test_scattered_points_and_channels_are_learned_and_ragged_data_is_refused():
     np.testing.assert_allclose(found.center, data[40:].values, rtol=1e-3)
     with pytest.raises(cd.SettingsError, match="one whole grid"):
         cd.fit(data.scatter(2, rng), "kernel")
+
+
+def test_with_clusters_its_errors_are_judged_on_whole_clusters(pendulum):
+    data = pendulum[0]
+    data = cd.OperatorData(data.inputs, data.coords, data.outputs, clusters=np.arange(200) // 10)
+    operator = cd.fit(data, "kernel", "point", steps=10)
+    assert len(operator.facts["centres"]) == 180

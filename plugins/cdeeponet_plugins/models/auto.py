@@ -60,6 +60,8 @@ class _Race:
     trainer: cd.Trainer
     base: cd.Operator | None
     entries: dict[str, Entry] = field(default_factory=dict)
+    spent: dict[str, float] = field(default_factory=dict)
+    """The share of its steps that each network has had."""
     failures: dict[str, Exception] = field(default_factory=dict)
 
     def start(self, candidates: tuple[str, ...] | None, one_network: bool) -> None:
@@ -86,7 +88,11 @@ class _Race:
         names = [name for name in scores if self.entries[name].model.by_gradient]
         if not names or scores[names[0]] > _OUT_OF_REACH * min(scores.values()):
             return None
-        close = [name for name in names if scores[name] <= _CLOSE * scores[names[0]]][:3]
+        # A slow starter stays in for as long as no network has beaten the closed forms.
+        undecided = scores[names[0]] > min(scores.values())
+        close = [name for name in names if undecided or scores[name] <= _CLOSE * scores[names[0]]][
+            :3
+        ]
         if len(close) > 1:
             for name in close:
                 self.train(name, self.entries[name].model, _HEATS[1] / (len(close) - 1))
@@ -96,8 +102,11 @@ class _Race:
     def train(self, name: str, model: cd.OperatorModel, share: float) -> Entry:
         """With this share of the budget, from where its last heat ended."""
         trainer, earlier = self.trainer.stage(name, share), self.entries.get(name)
-        if model.by_gradient and share < 1 and (trainer.steps or not trainer.deadline):
-            trainer = replace(trainer, steps=max(1, round(share * trainer.recipe(model).steps)))
+        if model.by_gradient and (trainer.steps or not trainer.deadline):
+            recipe = trainer.recipe(model.sized_for(self.data))
+            share = min(share, 1 - self.spent.get(name, 0))
+            trainer = replace(trainer, steps=max(1, round(share * recipe.steps)))
+            self.spent[name] = self.spent.get(name, 0) + share
         # A network on a base of its own cannot resume, since that base was cut short too.
         if earlier and earlier.fit.job and earlier.fit.job.operator.base is self.base:
             entry = Entry(name, model, trainer.resume(earlier.fit))

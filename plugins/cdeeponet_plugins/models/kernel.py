@@ -1,6 +1,8 @@
 """Operator regression in closed form."""
 
+import time
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -15,6 +17,7 @@ from cdeeponet_plugins.models.layers import principal_components, project
 from cdeeponet_plugins.models.levels import Levels
 
 _TUNING_FUNCTIONS, _PROBES = 450, 32
+_OPERATIONS_A_SECOND = 2e10
 
 
 class Kernel(cd.OperatorModel):
@@ -45,28 +48,31 @@ class Kernel(cd.OperatorModel):
                 "The kernel model needs every function observed on one whole grid. "
                 "For ragged data use model='auto', 'deeponet' or 'local'."
             )
-        # Leaving out a function tells nothing while its cluster stays in, so one of each is used.
-        # Those that other models hold out come first, so that all can be compared on them.
         train, held = trainer.hold_out(data, self.training.held_out)
-        order = np.r_[held, np.random.default_rng(trainer.seed).permutation(train)]
-        data = data[order[np.isin(order, data.representatives)]]
+        train = np.random.default_rng(trainer.seed).permutation(train)
+        # Leaving a function out is no test of it while its cluster stays in, or a base knows it.
+        alone = base is None and len(data.representatives) == len(data)
+        # Those that other models hold out come first, so that all can be compared on them.
+        used = data[np.r_[held, train] if alone else train]
         steps = min(self.tuning_steps, trainer.steps or self.tuning_steps)
         pace = replace(trainer.stage("kernel", 0.7), steps=steps).pace(steps)
-        operator = trainer.solve(self, head, data, base, lambda batch: self._solve(batch, pace))
+        rank = self._affordable_rank(len(used), trainer)
+        operator = trainer.solve(self, head, used, base, partial(self._solve, pace, rank))
         errors, clues = (operator.facts.pop(name).numpy() for name in ("errors", "clues"))
-        data = data[: len(errors)]
-        if (
-            (given := operator.base_prediction(data.query))
-            and given.clues is not None
-            and operator.frame.base
-        ):
-            passed = operator.frame.batch(data.query, given).base
-            assert passed is not None
-            clues = np.concatenate([passed[..., 1:].numpy(), clues], axis=-1)
-        center = data.values - errors * operator.frame.targets.scale
-        return cd.Fit(operator, data, cd.Prediction(center, clues=clues))
+        if not alone:
+            return cd.Fit(operator, data[held], operator.predict(data[held].query, clues=True))
+        used = used[: len(errors)]
+        center = used.values - errors * operator.frame.targets.scale
+        return cd.Fit(operator, used, cd.Prediction(center, clues=clues))
 
-    def _solve(self, train: cd.Batch, pace: cd.Pace) -> cd.Facts:
+    def _affordable_rank(self, n: int, trainer: cd.Trainer) -> int:
+        """The low-rank form takes about 4 n rank² operations, and cannot be cut short."""
+        if trainer.deadline is None or n <= self.rank:
+            return self.rank
+        operations = _OPERATIONS_A_SECOND * max(trainer.deadline - time.monotonic(), 0)
+        return min(self.rank, max(100, int((operations / (4 * n + 20 * self.rank)) ** 0.5)))
+
+    def _solve(self, pace: cd.Pace, rank: int, train: cd.Batch) -> cd.Facts:
         assert train.targets is not None
         facts = principal_components(train.inputs, 1e-13, self.components)
         x, mean = project(facts, train.inputs), train.targets.mean(0)
@@ -76,15 +82,13 @@ class Kernel(cd.OperatorModel):
         sample = slice(-_TUNING_FUNCTIONS, None)
         scales, shape = ridge.tune(x[sample], facts["deviations"], probe[sample], pace)
         arguments = x.repeat(1, 2) * scales, y, probe, shape
+        exact = len(x) <= rank
         solution = (
-            ridge.solve_exactly(*arguments)
-            if len(x) <= self.rank
-            else ridge.solve_low_rank(*arguments, self.rank)
+            ridge.solve_exactly(*arguments) if exact else ridge.solve_low_rank(*arguments, rank)
         )
         # A sample of errors is enough to learn a spread from.
-        errors = solution.errors[: max(len(x) // 8, 2**21 // y.shape[1], 2)].unflatten(
-            1, mean.shape
-        )
+        enough = max(len(x) // 8, 2**21 // y.shape[1], 2)
+        errors = solution.errors[:enough].unflatten(1, mean.shape)
         typical = errors.abs().mean(0)
         typical = (typical + 1e-3 * typical.mean(0) + 1e-30).log()
         clues = torch.broadcast_tensors(

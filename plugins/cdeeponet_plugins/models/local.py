@@ -27,28 +27,21 @@ class Local(cd.OperatorModel):
     def suits(self, data: cd.OperatorData) -> bool:
         return self._layout_of(data) is not None
 
-    def fit(
-        self,
-        data: cd.OperatorData,
-        head: cd.UncertaintyHead,
-        trainer: cd.Trainer,
-        base: cd.Operator | None = None,
-    ) -> cd.Fit:
+    def sized_for(self, data: cd.OperatorData) -> "Local":
+        """Larger grids get smaller batches, and then fewer steps, for about the same time."""
         if (layout := self._layout_of(data)) is None:
             raise cd.SettingsError(
                 "The local model needs an input on a grid of 1 to 3 axes that runs along the "
                 f"output's; got inputs {data.query.shapes} and outputs {data.outputs.shape[1:]}."
             )
-        model = self
-        if "training" not in self.model_fields_set:
-            # Larger grids get smaller batches, and then fewer steps, for about the same time.
-            nodes = prod(layout.grid)
-            size = min(self.training.batch_size, max(2, _NODES_IN_A_BATCH // nodes))
-            cost = size * nodes * (1 + len(layout.grid)) / (2 * _NODES_IN_A_BATCH)
-            steps = round(self.training.steps / min(max(cost, 1), 4))
-            recipe = self.training.model_copy(update={"batch_size": size, "steps": steps})
-            model = self.model_copy(update={"training": recipe})
-        return trainer.train(model, head, data, base)
+        if "training" in self.model_fields_set:
+            return self
+        nodes = prod(layout.grid)
+        size = min(self.training.batch_size, max(2, _NODES_IN_A_BATCH // nodes))
+        cost = size * nodes * (1 + len(layout.grid)) / (2 * _NODES_IN_A_BATCH)
+        steps = round(self.training.steps / min(max(cost, 1), 4))
+        recipe = self.training.model_copy(update={"batch_size": size, "steps": steps})
+        return self.model_copy(update={"training": recipe})
 
     @staticmethod
     def _layout_of(data: cd.OperatorData) -> FieldLayout | None:

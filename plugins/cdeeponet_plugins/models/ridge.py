@@ -47,7 +47,8 @@ def tune(x: Tensor, deviations: Tensor, y: Tensor, steps: Iterable[float]) -> tu
         scales, shape = unpack(p)
         features = x.repeat(1, 2) * scales
         matrix = gram(features, features, shape)
-        ridge = matrix.diagonal().mean() * (1e-13 + (2 * p[4]).exp())
+        # The floor keeps the search from kernels so flat that rounding limits the final solution.
+        ridge = matrix.diagonal().mean() * (1e-11 + (2 * p[4]).exp())
         factor, failed = torch.linalg.cholesky_ex(matrix + torch.diag(ridge.expand(len(x))))
         if failed:
             return p.new_tensor(torch.inf)
