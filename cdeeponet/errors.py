@@ -3,6 +3,9 @@
 import difflib
 import warnings
 from collections.abc import Iterable
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 
 
 class CdeeponetError(Exception):
@@ -38,7 +41,10 @@ class CdeeponetWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, CdeeponetWarning, stacklevel=3)
+    """At the user's own line, since Python shows a warning only once for each line."""
+    callers = (frame.f_globals.get("__package__") or "" for frame, _ in walk_stack(currentframe()))
+    inside = takewhile(lambda package: package.partition(".")[0] == "cdeeponet", callers)
+    warnings.warn(message, CdeeponetWarning, stacklevel=1 + len(list(inside)))
 
 
 def unknown(what: str, name: object, choices: Iterable[str]) -> str:

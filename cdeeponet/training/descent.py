@@ -39,7 +39,8 @@ class Descent:
             held = held.take(slice(_JUDGED_FUNCTIONS))
         linear = self.recipe.schedule == "linear"
         lowest, improved, halved, judge_at = self._judge(held), 0, 0, 10
-        batches = self.job.batches()
+        # A resumed network first gets worse, so a stall is measured against this run alone.
+        lowest_since_start, batches = math.inf, self.job.batches()
         for step, done in enumerate(pace, start=1):
             factor = min(1.0, done / _WARM_UP + 0.01, (1 - done) / (1 - _WARM_UP)) if linear else 1
             self._step(next(batches), self.rate * factor)
@@ -49,7 +50,9 @@ class Descent:
             judge_at = step + min(100, 10 + step // 10)
             loss = self._judge(held)
             if loss < lowest:
-                lowest, improved, self.best = loss, step, copy.deepcopy(self.average.state_dict())
+                lowest, self.best = loss, copy.deepcopy(self.average.state_dict())
+            if loss < lowest_since_start:
+                lowest_since_start, improved = loss, step
             elif not linear and step - max(improved, halved) >= 500:
                 self.rate, halved = self.rate / 2, step
             elif step - improved > max(improved, 300 if linear else 2000):

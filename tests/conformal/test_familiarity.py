@@ -24,8 +24,9 @@ def test_rougher_and_larger_inputs_are_flagged(judge, settings):
 
 
 def test_one_wild_input_is_flagged(judge):
-    with pytest.warns(cd.CdeeponetWarning, match="unlike"):
+    with pytest.warns(cd.CdeeponetWarning, match="unlike") as caught:
         judge.predict(np.random.default_rng(0).normal(size=(1, 40)))
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.filterwarnings("ignore::cdeeponet.CdeeponetWarning")

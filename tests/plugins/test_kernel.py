@@ -22,7 +22,7 @@ def test_a_smooth_operator_is_learned_almost_exactly_and_saved(pendulum, rank, e
 
 
 def test_leave_one_out_errors_are_those_of_refitting():
-    generator, shape = torch.Generator().manual_seed(0), torch.tensor([0.3, 1.0]).double()
+    generator, shape = torch.Generator().manual_seed(0), torch.tensor([0.3, 1.0, 2.0]).double()
     x, y = torch.randn(2, 12, 4, generator=generator).double()
     solution, matrix = ridge.solve_exactly(x, y, y, shape), ridge.gram(x, x, shape)
     weights = torch.linalg.solve(matrix[1:, 1:] + solution.ridge * torch.eye(11), matrix[1:, 0])
@@ -70,3 +70,11 @@ def test_with_clusters_its_errors_are_judged_on_whole_clusters(pendulum):
     data = cd.OperatorData(data.inputs, data.coords, data.outputs, clusters=np.arange(200) // 10)
     operator = cd.fit(data, "kernel", "point", steps=10)
     assert len(operator.facts["centres"]) == 180
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_leave_one_out_finds_no_skill_in_noise_with_more_sensors_than_functions(seed):
+    u, y = np.random.default_rng(seed).normal(size=(2, 40, 200))
+    trainer, head = cd.Trainer(seed, torch.device("cpu")), cd.resolve(cd.UncertaintyHead, "point")
+    fit = Kernel().fit(cd.OperatorData(u, None, y), head, trainer)
+    assert (fit.prediction.center - fit.held.values).std() > 0.9

@@ -15,7 +15,7 @@ _EXACT = 1e-4
 """A closed form whose score is this far below that of the mean is beyond any network."""
 _OUT_OF_REACH = 100
 """So is one that is this many times better than a network's heat."""
-_WORTH_STACKING = 0.93
+_ENOUGH, _WORTH_STACKING = 30, 0.93
 """A blend must gain more than chance would, since it leaves fewer errors to learn a spread from."""
 
 
@@ -45,7 +45,7 @@ class Auto(cd.OperatorModel):
             race.train(leader.name, leader.model, 1.0)
         scores = race.scores()
         first, *rest = (race.entries[name] for name in scores)
-        if rest and not one_network:
+        if rest and not one_network and min(len(e.fit.held) for e in (first, rest[0])) >= _ENOUGH:
             share, score, fit = stack(first, rest[0])
             if score < _WORTH_STACKING * scores[first.name]:
                 race.announce(f"{1 - share:.0%} {first.name} and {share:.0%} {rest[0].name}")

@@ -63,7 +63,9 @@ class Local(cd.OperatorModel):
             else self.boundary == "periodic"
             for axis in range(len(layout.grid))
         ]
-        return axes_facts(axes) | {"periodic": torch.tensor(periodic)}
+        assert train.targets is not None
+        limit = (2 * train.targets.abs().max()).clamp_min(16)
+        return axes_facts(axes) | {"periodic": torch.tensor(periodic), "limit": limit}
 
     def build(self, example: cd.Batch, facts: cd.Facts, slots: int) -> nn.Module:
         return _Network(self, example, facts, slots)
@@ -109,7 +111,7 @@ class _Network(nn.Module):
         self.reader = GridReader(facts)
         layout = FieldLayout.of(list(example.shapes.values()), self.reader.sizes)
         assert layout is not None
-        self.layout, self.slots = layout, slots
+        self.layout, self.slots, self.limit = layout, slots, float(facts["limit"])
         self.others = [axis for axis in range(len(self.reader.sizes)) if axis not in layout.matched]
         lines = [torch.linspace(-1, 1, size) for size in layout.grid]
         position = torch.stack(torch.meshgrid(*lines, indexing="ij"), dim=-1)
@@ -148,6 +150,8 @@ class _Network(nn.Module):
         x = torch.cat([fields, self.position.expand(len(fields), *self.position.shape)], dim=-1)
         x = self.blocks(self.lift(x).movedim(-1, 0).contiguous())
         y = self.project(x.movedim(0, -1)).unflatten(-1, (*self.extra, -1))
+        if not self.training:  # stacked gates grow like a high power of an input beyond the data
+            y = y.nan_to_num().clamp(-self.limit, self.limit)
         places = [1 + axis for axis in (*self.layout.matched, *self.others)]
         return y.movedim(sorted(places), places)
 

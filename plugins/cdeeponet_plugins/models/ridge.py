@@ -14,14 +14,15 @@ def gram(a: Tensor, b: Tensor, shape: Tensor) -> Tensor:
     """A Gaussian, a Matérn 3/2 and a linear kernel, mixed.
 
     A row holds the features for distances and then those for the linear part. `shape` is the
-    Matérn kernel's weight and its inverse length.
+    Matérn kernel's weight, its inverse length, and a constant as large as the linear part. Without
+    that, centred outputs would give a left-out function away as minus the sum of the others.
     """
     (near_a, line_a), (near_b, line_b) = a.chunk(2, dim=1), b.chunk(2, dim=1)
     squares = near_a.square().sum(1, keepdim=True) + near_b.square().sum(1) - 2 * near_a @ near_b.T
     squares = squares.clamp(1e-30, 200)
     distance = shape[1] * squares.sqrt()
     rough = (1 + distance) * (-distance.clamp_max(100)).exp()
-    return (-squares).exp() + shape[0] * rough + line_a @ line_b.T
+    return (-squares).exp() + shape[0] * rough + shape[2] + line_a @ line_b.T
 
 
 def tune(x: Tensor, deviations: Tensor, y: Tensor, steps: Iterable[float]) -> tuple[Tensor, Tensor]:
@@ -41,7 +42,7 @@ def tune(x: Tensor, deviations: Tensor, y: Tensor, steps: Iterable[float]) -> tu
         )
         line = (relative * (1 + p[6] / 4)).exp()
         scales = torch.cat([p[0].exp() * near, p[1].exp() * line / line.norm()])
-        return scales, torch.stack([(2 * p[2]).exp(), (p[3] / 2).exp()])
+        return scales, torch.stack([(2 * p[2]).exp(), (p[3] / 2).exp(), (2 * p[1]).exp()])
 
     def loss(p: Tensor) -> Tensor:
         scales, shape = unpack(p)
@@ -146,4 +147,4 @@ def solve_low_rank(
 
 def prior_variance(features: Tensor, shape: Tensor) -> Tensor:
     """k(x, x)."""
-    return 1 + shape[0] + features.chunk(2, dim=1)[1].square().sum(1)
+    return 1 + shape[0] + shape[2] + features.chunk(2, dim=1)[1].square().sum(1)

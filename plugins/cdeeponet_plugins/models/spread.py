@@ -33,14 +33,20 @@ class Spread(OperatorModel):
         return facts | {
             "waves": frequencies(train, 4),
             "trust": torch.tensor(min(1.0, len(train) / 100)),
+            "base_range": torch.stack(train.base.flatten(0, 1).aminmax(dim=0)),
+            "size_range": torch.stack(sizes.aminmax(dim=0)),
             "size_mean": sizes.mean(0),
             "size_deviation": sizes.std(0, correction=0) + 0.05,
         }
 
     def encode(self, facts: Facts, inputs: Tensor) -> Tensor:
-        sizes = (_sizes(facts, inputs) - facts["size_mean"]) / facts["size_deviation"]
+        sizes = (_sizes(facts, inputs).clamp(*facts["size_range"]) - facts["size_mean"]) / facts[
+            "size_deviation"
+        ]
         # Few and faint components: there are too few held-out functions to learn from more.
-        return facts["trust"] * torch.cat([sizes, 0.2 * project(facts, inputs)[:, :4]], dim=1)
+        return facts["trust"] * torch.cat(
+            [sizes, 0.2 * project(facts, inputs)[:, :4].clamp(-4, 4)], dim=1
+        )
 
     def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
         return PointNetwork(example, facts, self.width, slots)
@@ -61,6 +67,7 @@ class PointNetwork(nn.Module):
         super().__init__()
         assert example.base is not None
         self.fourier = FourierFeatures(facts["waves"])
+        self.register_buffer("base_range", facts["base_range"], persistent=False)
         self.position = nn.Linear(self.fourier.size, example.channels * width)
         self.function = nn.Linear(example.inputs.shape[1], width, bias=False)
         self.value = nn.Linear(example.base.shape[-1], width, bias=False)
@@ -73,8 +80,9 @@ class PointNetwork(nn.Module):
     def forward(self, batch: Batch) -> Tensor:
         assert batch.base is not None
         position = self.position(self.fourier(batch.points.distinct))
-        mixed = self.value(batch.base.asinh())
+        base = batch.base.clamp(*self.get_buffer("base_range"))  # it cannot know what lies beyond
+        mixed = self.value(base.asinh())
         mixed = mixed + batch.points.spread(position.unflatten(1, (batch.channels, -1)))
         mixed = mixed + self.function(batch.inputs)[:, None, None]
-        features = torch.cat([self.hidden(mixed), batch.base.clamp(-6, 6)], dim=-1)
+        features = torch.cat([self.hidden(mixed), base.clamp(-6, 6)], dim=-1)
         return nn.functional.pad(self.output(features), (1, 0))
