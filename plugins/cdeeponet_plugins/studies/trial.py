@@ -29,15 +29,19 @@ def paper_deeponet(depth: int, width: int) -> DeepONet:
 
 
 def replayed(operator: cd.Operator, *parts: cd.OperatorData) -> tuple[Any, ...]:
-    """An operator that looks its answers up, and the parts with row numbers as their inputs."""
+    """An operator that looks its answers up, and the parts with numbers as their inputs."""
     tables = [operator.predict(part.query) for part in parts]
+    starts = np.cumsum([0, *map(len, parts)])
+    numbers = np.random.default_rng(0).permutation(starts[-1])  # so that the parts look alike
+    positions = np.argsort(numbers)
 
     def look_up(inputs: cd.Array, _: Any) -> cd.Prediction:
-        return tables[inputs[0, 0]].take(inputs[:, 1])
+        which = np.searchsorted(starts, positions[inputs[0]], side="right") - 1
+        return tables[which].take(positions[inputs] - starts[which])
 
     numbered = [
-        cd.OperatorData(np.c_[[number] * len(part), : len(part)], part.coords, part.outputs)
-        for number, part in enumerate(parts)
+        cd.OperatorData(own, part.coords, part.outputs)
+        for own, part in zip(np.split(numbers, starts[1:-1]), parts, strict=True)
     ]
     return cd.wrap(look_up), *numbered
 
