@@ -88,6 +88,9 @@ class _Race:
         names = [name for name in scores if self.entries[name].model.by_gradient]
         if not names or scores[names[0]] > _OUT_OF_REACH * min(scores.values()):
             return None
+        # A heat split over several stages says little, and such a model has runs of its own.
+        if staged := [name for name in names if not self._can_resume(self.entries[name])]:
+            return self.entries[staged[0]]
         # A slow starter stays in for as long as no network has beaten the closed forms.
         undecided = scores[names[0]] > min(scores.values())
         close = [name for name in names if undecided or scores[name] <= _CLOSE * scores[names[0]]][
@@ -107,8 +110,7 @@ class _Race:
             share = min(share, 1 - self.spent.get(name, 0))
             trainer = replace(trainer, steps=max(1, round(share * recipe.steps)))
             self.spent[name] = self.spent.get(name, 0) + share
-        # A network on a base of its own cannot resume, since that base was cut short too.
-        if earlier and earlier.fit.job and earlier.fit.job.operator.base is self.base:
+        if earlier and self._can_resume(earlier):
             entry = Entry(name, model, trainer.resume(earlier.fit))
         else:
             entry = Entry(name, model, model.fit(self.data, Point(), trainer, self.base))
@@ -116,6 +118,10 @@ class _Race:
             entry = replace(entry, pace=min(1, entry.score / earlier.score))
         self.entries[name] = entry
         return entry
+
+    def _can_resume(self, entry: Entry) -> bool:
+        """Not on a base of its own, since that base was cut short too."""
+        return entry.fit.job is not None and entry.fit.job.operator.base is self.base
 
     def scores(self) -> dict[str, float]:
         return scores_of(list(self.entries.values()))

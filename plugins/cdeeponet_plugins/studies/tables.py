@@ -4,7 +4,6 @@ from typing import Any, ClassVar
 
 import cdeeponet as cd
 from cdeeponet_plugins.heads.bayesian import Bayesian
-from cdeeponet_plugins.models.auto import Auto
 from cdeeponet_plugins.models.multifidelity import MultiFidelity
 from cdeeponet_plugins.studies import ablations
 from cdeeponet_plugins.studies.trial import Trial, paper_deeponet
@@ -127,12 +126,12 @@ class Jump(Table):
         return {
             "Multi-fidelity Prob": {"model": paper, "head": "prob"},
             "Our multifidelity": {"model": "multifidelity"},
-            "High fidelity alone": {"model": Auto(candidates=("deeponet", "local"))},
+            "DeepONet, high fidelity alone": {"model": "deeponet"},
             DEFAULT: {},
         }
 
     def further(self, trials: dict[str, Trial]) -> list[cd.Section]:
-        names = ("Our multifidelity", "High fidelity alone")
+        names = ("Our multifidelity", "DeepONet, high fidelity alone")
         both, alone = (trials[name].assess()[1].width for name in names)
         text = f"From the high-fidelity runs alone, the band is {alone / both:.3g} times wider."
         return [cd.Section(title="What the low-fidelity runs are worth", text=text)]
