@@ -12,17 +12,20 @@ from cdeeponet import (
     OperatorData,
     OperatorModel,
     Trainer,
+    Training,
     UncertaintyHead,
     resolve,
 )
 from cdeeponet_plugins.heads.point import Point
+from cdeeponet_plugins.models.deeponet import DeepONet
 from cdeeponet_plugins.models.trend import Trend
 
 
 class MultiFidelity(OperatorModel):
     """An operator fitted to the low-fidelity runs, plus a model of the difference."""
 
-    low: str | OperatorModel = "deeponet"
+    low: str | OperatorModel = DeepONet(training=Training(steps=12_000))
+    """Trained for longer than usual: it has most of the runs, and its error carries over."""
     difference: str | OperatorModel = "deeponet"
     rescale: bool = True
     """Whether a fitted gain and linear trend are taken out of the difference first."""
