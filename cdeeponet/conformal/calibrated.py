@@ -86,7 +86,7 @@ class Calibrated:
         data.query.require_shapes(self.scorer.layout.shapes)
         self.scorer.require_points(data.domain)
         self.scorer.require_bounds(data)
-        prediction = self.scorer.predicted(self.operator.predict(data.query), data.domain)
+        prediction = self.scorer.predict(self.operator, data.query)
         return replace(self, rule=rule.after(self.scorer.scores(prediction, data)))
 
     def save(self, path: str | os.PathLike[str]) -> None:

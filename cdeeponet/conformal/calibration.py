@@ -155,7 +155,7 @@ def _score(
             f"in training (the first at index {first_index(seen)[0]}), which would void the "
             "guarantee. Take both sets from one call of data.split(...)."
         )
-    prediction = scorer.predicted(operator.predict(data.query), data.domain)
+    prediction = scorer.predict(operator, data.query)
     natural = operator.natural_score or ("residual" if prediction.below is None else "normalized")
     scorer = replace(
         scorer,

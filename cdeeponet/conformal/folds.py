@@ -61,7 +61,7 @@ class Folds(Rule):
         values = query.domain.size * scorer.layout.channels
         for block in chunks(len(query), folds * values, 2**21):
             part = query.take(block)
-            found = [scorer.predicted(fold.predict(part), part.domain) for fold in operator.parts]
+            found = [scorer.predict(fold, part) for fold in operator.parts]
             for rows in chunks(len(part), folds * top.shape[1] * values, 2**21):
                 each = np.arange(len(part))[rows]
                 tiled = np.tile(each, top.shape[1])

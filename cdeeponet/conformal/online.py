@@ -93,7 +93,7 @@ class Online(Rule):
     def band(self, operator: Operator, scorer: Scorer, request: Request) -> tuple[Array, ...]:
         request.refuse("an online band", "delta", "weights")
         self.require_level(request.alpha)
-        prediction = scorer.predicted(operator.predict(request.query), request.query.domain)
+        prediction = scorer.predict(operator, request.query)
         return prediction.center, *scorer.ends(prediction, self.q[None])
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:

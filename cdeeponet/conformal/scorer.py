@@ -13,8 +13,10 @@ from cdeeponet.conformal.scoring import EPSILON, ends_of, scores_of
 from cdeeponet.data.arrays import Array, first_index
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.query import Query
 from cdeeponet.errors import DataError, FileError, GuaranteeError
 from cdeeponet.interfaces.score import ScoreFunction
+from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.prediction import Prediction
 
 
@@ -31,11 +33,12 @@ class Scorer:
     channel_units: Array | None
     """The size of each channel in the training data."""
 
-    def predicted(self, prediction: Prediction, domain: Domain) -> Prediction:
-        prediction = self.layout.checked(prediction)
+    def predict(self, operator: Operator, query: Query) -> Prediction:
+        """The operator's prediction of the target."""
+        prediction = self.layout.checked(operator.predict(query))
         if self.functional is None:
             return prediction
-        return self.functional.predict(prediction, domain, self.layout.channel_axis)
+        return self.functional.predict(prediction, query.domain, self.layout.channel_axis)
 
     def target(self, data: OperatorData) -> OperatorData:
         """The data, with its outputs replaced by their functional if there is one."""

@@ -63,7 +63,7 @@ class Shifted(Rule):
                 f"The band is infinite for {unbounded} of {len(q)} functions: too few "
                 "calibration functions are like them."
             )
-        prediction = scorer.predicted(operator.predict(request.query), request.query.domain)
+        prediction = scorer.predict(operator, request.query)
         return prediction.center, *scorer.ends(prediction, q)
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:

@@ -33,7 +33,7 @@ class Split(Rule):
                 q[rows] = ladder.threshold(request.alpha, request.delta)
             if np.isposinf(q[rows]).any():
                 _warn_infinite(group, ladder, request)
-        prediction = scorer.predicted(operator.predict(request.query), request.query.domain)
+        prediction = scorer.predict(operator, request.query)
         return prediction.center, *scorer.ends(prediction, q)
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:

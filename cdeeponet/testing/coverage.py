@@ -40,7 +40,7 @@ def check_leave_one_out(
         y, observed = calibrated.scorer.truth(test)
         center, lower, upper = (a.reshape(y.shape) for a in (band.center, band.lower, band.upper))
         assert (lower <= upper).all(), "The band's ends cross."
-        prediction = calibrated.scorer.predicted(operator.predict(test.query), test.domain)
+        prediction = calibrated.scorer.predict(operator, test.query)
         spreads = 0 if prediction.below is None else sum(prediction.spreads)
         margin = 32 * EPSILON * (np.abs(center) + np.abs(y) + spreads)
         inside = band.contains(y.reshape(band.center.shape)).reshape(y.shape)
