@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from cdeeponet.training.trainer import Trainer
 
 Facts = dict[str, "Tensor"]
+Curve = Sequence[Sequence[float]]
+"""Each time that progress was judged: the step, the training loss and the held-out loss."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Fit:
     """For `held`, with clues, made without having seen those functions' outputs."""
     job: Job | None = None
     """If it was trained by gradient, for a head that goes on to train or sample more."""
+    curve: Curve = ()
 
 
 class OperatorModel(Component):
@@ -54,6 +58,10 @@ class OperatorModel(Component):
         """Whether the `auto` model should try it on these functions."""
         return True
 
+    def rival(self, fit: Fit) -> OperatorModel | None:
+        """Other settings that the `auto` model should try against these, given a short fit."""
+        return None
+
     def sized_for(self, data: OperatorData) -> OperatorModel:
         """Itself, with any training settings that depend on the size of the data filled in."""
         return self
@@ -69,8 +77,13 @@ class OperatorModel(Component):
     def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
         """An untrained module that maps a `Batch` to `(N, P, C, slots)`, slot 0 the centre.
 
-        `example` is one encoded function of zeros, to read sizes from. The module may also
-        have a method `clues(batch)`, giving `(N, P, C, K)` features that predict its error.
+        `example` is one encoded function of zeros, to read sizes from. The module may have
+        more methods:
+
+        - `clues(batch)` gives `(N, P, C, K)` features that predict its error, or to save a pass
+          its output and those.
+        - `rehearse(batch)` replaces it in training, and gives an output and a term for the loss.
+        - `review(train, held)` may change its buffers whenever its progress is judged.
         """
         raise PluginError(f"The model {type(self).__name__} has neither `build` nor `fit`.")
 

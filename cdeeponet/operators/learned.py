@@ -91,25 +91,28 @@ class Learned(Operator):
     def _blocks(self, batch: Batch) -> Iterator[tuple[slice, slice]]:
         """Functions by points, so that memory does not grow with members times test size."""
         values = min(2**15, 2**22 // self._members) // (1 if batch.points.index is None else 8)
+        if self.device.type != "cpu":
+            values *= 16
+        elif self.model.by_gradient and not self.model.training.points:
+            values = min(values, 2**12)  # whose layers then stay in the cache
         width = min(batch.size, isqrt(values)) if self.model.training.points else batch.size
         rows = chunks(len(batch), max(width * batch.channels, 16), values)
         return product(rows, chunks(batch.size, 1, width))
 
     def _answer(self, batch: Batch, clues: bool) -> dict[str, Tensor]:
-        read = self.head.read(self._forward(batch))
+        own = self._network.clues(batch) if clues and hasattr(self._network, "clues") else None  # type: ignore[operator]
+        output, own = own if isinstance(own, tuple) else (None, own)
+        read = self.head.read(self._forward(batch, output))
         answer = dict(zip(("center", "below", "above"), read, strict=False))
-        if clues:
-            found = [] if batch.base is None else [batch.base[..., 1:]]
-            if hasattr(self._network, "clues"):
-                found.append(self._network.clues(batch))  # type: ignore[operator]
-            if found:
-                answer["clues"] = torch.cat(found, dim=-1)
+        found = [] if batch.base is None or not clues else [batch.base[..., 1:]]
+        if found := found + [own] * (own is not None):
+            answer["clues"] = torch.cat(found, dim=-1)
         return answer
 
-    def _forward(self, batch: Batch) -> Tensor:
+    def _forward(self, batch: Batch, first: Tensor | None) -> Tensor:
         """Every member in one pass: `(M, N, P, C, slots)`."""
         if self._members == 1:
-            output = self._network(batch)[None]
+            output = (self._network(batch) if first is None else first)[None]
         else:
             call = partial(torch.func.functional_call, self._network, args=(batch,))
             output = torch.vmap(call)(self._double_weights)

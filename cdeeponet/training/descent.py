@@ -2,9 +2,9 @@
 
 import copy
 import math
+from typing import Any
 
 import torch
-from pytorch_optimizer import SOAP
 from torch import Tensor, nn
 
 from cdeeponet.data.arrays import chunks
@@ -12,6 +12,7 @@ from cdeeponet.errors import TrainingError
 from cdeeponet.operators.batch import Batch
 from cdeeponet.training.job import Job
 from cdeeponet.training.pace import Pace
+from cdeeponet.training.soap import Soap
 
 _WARM_UP = 0.02
 _RESTARTS = 4
@@ -29,6 +30,8 @@ class Descent:
         self.best = copy.deepcopy(network.state_dict())
         self.rate, self.restarts = recipe.rate, 0
         self.optimizer = self._optimizer()
+        self.recent = 0.0
+        self.curve: list[tuple[int, float, float]] = []
 
     def run(self, pace: Pace) -> dict[str, Tensor]:
         held = self.job.held
@@ -49,6 +52,14 @@ class Descent:
                 continue
             judge_at = step + min(100, 10 + step // 10)
             loss = self._judge(held)
+            self.curve.append((step, self.recent, loss))
+            if hasattr(self.network, "review"):
+                with torch.no_grad():
+                    self.average.review(self.job.train, held)  # type: ignore[operator]
+                for copied, buffer in zip(
+                    self.network.buffers(), self.average.buffers(), strict=True
+                ):
+                    copied.copy_(buffer)
             if loss < lowest:
                 lowest, self.best = loss, copy.deepcopy(self.average.state_dict())
             if loss < lowest_since_start:
@@ -57,17 +68,28 @@ class Descent:
                 self.rate, halved = self.rate / 2, step
             elif step - improved > max(improved, 300 if linear else 2000):
                 break
-        return self.average.state_dict() if self._judge(held) < lowest else self.best
+        self.curve.append((step, self.recent, last := self._judge(held)))
+        return self.average.state_dict() if last < lowest else self.best
 
     def _step(self, batch: Batch, rate: float) -> None:
-        self.optimizer.zero_grad()
-        loss = self._loss(self.network, batch)
-        (loss + self.job.penalty(self.network) if self.job.penalty else loss).backward()
-        if not nn.utils.clip_grad_norm_(self.parameters, 1.0, foreach=True).isfinite():
+        self.network.zero_grad()
+        loss = self._rehearsed(batch)
+        if not self.optimizer.step(torch.tensor(rate)).isfinite():
             self._recover()
             return
-        self.optimizer.param_groups[0]["lr"] = rate
-        self.optimizer.step()
+        self.recent += 0.2 * (float(loss) - self.recent)
+        if (count := int(self.optimizer.count)) % 20 == 1:
+            self.optimizer.refresh(exactly=count == 1)
+
+    def _rehearsed(self, batch: Batch) -> Tensor:
+        assert batch.targets is not None
+        network: Any = self.network
+        output, term = (
+            network.rehearse(batch) if hasattr(network, "rehearse") else (network(batch), 0)
+        )
+        loss = batch.means(self.job.operator.head.loss(output, batch.targets)).mean()
+        (loss + term + (self.job.penalty(network) if self.job.penalty else 0)).backward()
+        return loss.detach()
 
     def _recover(self) -> None:
         """Go back to the best weights so far, with smaller steps."""
@@ -92,17 +114,12 @@ class Descent:
     @torch.no_grad()
     def _judge(self, held: Batch) -> float:
         parts = [held.take(rows) for rows in chunks(len(held), held.size, 2**15)]
-        loss = sum(float(self._loss(self.average, part)) * len(part) for part in parts)
+        loss = sum(float(self._loss(self.average, part)) * len(part) for part in parts) / len(held)
         return loss if math.isfinite(loss) else math.inf
 
     def _loss(self, network: nn.Module, batch: Batch) -> Tensor:
         assert batch.targets is not None
         return batch.means(self.job.operator.head.loss(network(batch), batch.targets)).mean()
 
-    def _optimizer(self) -> torch.optim.Optimizer:
-        decay = self.recipe.weight_decay
-        if self.recipe.optimizer == "adam":
-            return torch.optim.AdamW(self.parameters, weight_decay=decay, fused=True)
-        return SOAP(
-            self.parameters, weight_decay=decay, precondition_frequency=20, max_precondition_dim=512
-        )
+    def _optimizer(self) -> Soap:
+        return Soap(self.parameters, self.recipe.weight_decay, self.recipe.optimizer == "soap")

@@ -1,5 +1,6 @@
 """What a head or a model trains with: the seed, the budget and the device."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -12,7 +13,7 @@ from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.physics import Physics
 from cdeeponet.errors import DataError
 from cdeeponet.interfaces.head import UncertaintyHead
-from cdeeponet.interfaces.model import Facts, Fit, OperatorModel
+from cdeeponet.interfaces.model import Curve, Facts, Fit, OperatorModel
 from cdeeponet.interfaces.settings import Training
 from cdeeponet.operators.batch import Batch
 from cdeeponet.operators.frame import Frame
@@ -42,12 +43,17 @@ class Trainer:
     """Fingerprints of every function that any stage has used, which calibration must avoid."""
     notes: dict[str, str] = field(default_factory=dict)
     """For the user, from any stage."""
+    curves: list[tuple[str, Curve]] = field(default_factory=list)
+    """Of each network that was trained, under the label of its stage."""
 
     def stage(self, label: str, share: float = 1.0) -> "Trainer":
         """A trainer for the next stage, which may use this share of the time that is left."""
         now = time.monotonic()
         deadline = self.deadline and now + share * (self.deadline - now)
         return replace(self, label=label, deadline=deadline)
+
+    def seconds_left(self) -> float:
+        return math.inf if self.deadline is None else max(self.deadline - time.monotonic(), 0)
 
     def recipe(self, model: OperatorModel) -> Training:
         """The model's training settings, with the user's overrides."""
@@ -97,14 +103,14 @@ class Trainer:
             penalty = Penalty(self.physics, operator, data.channel_axis, recipe.batch_size)
         judged = frame.labelled(held, on_held)
         job = Job(operator, operator.ready(labelled), operator.ready(judged), recipe, penalty)
-        return self._fit(job, held, self.descend(job))
+        return self._fit(job, held)
 
     def resume(self, fit: Fit) -> Fit:
         """Train the network of an earlier `train` further, with this trainer's budget."""
         assert fit.job is not None and isinstance(fit.operator, Learned)
         job = replace(fit.job, recipe=self.recipe(fit.operator.model))
         start = {name: weights[0] for name, weights in fit.operator.weights.items()}
-        return self._fit(job, fit.held, self.descend(job, start))
+        return self._fit(job, fit.held, start)
 
     def descend(self, job: Job, start: Facts | None = None) -> Facts:
         """The weights of a network trained from `start` or anew; none for a closed form."""
@@ -113,7 +119,10 @@ class Trainer:
             return {}
         if start:
             network.load_state_dict(start)
-        return Descent(job, network).run(self.pace(job.recipe.steps))
+        descent = Descent(job, network)
+        weights = descent.run(self.pace(job.recipe.steps))
+        self.curves.append((self.label, descent.curve))
+        return weights
 
     def solve(
         self,
@@ -129,7 +138,10 @@ class Trainer:
         self.seen.append(data.query.fingerprints)
         return Learned(model, head, frame, study(frame.labelled(data, given)), base, self.device)
 
-    @staticmethod
-    def _fit(job: Job, held: OperatorData, weights: Facts) -> Fit:
-        operator = job.operator.with_members([weights])
-        return Fit(operator, held, operator.predict(held.query, clues=True), job)
+    def _fit(self, job: Job, held: OperatorData, start: Facts | None = None) -> Fit:
+        weights = self.descend(job, start)
+        operator, curve = (
+            job.operator.with_members([weights]),
+            self.curves[-1][1] if weights else (),
+        )
+        return Fit(operator, held, operator.predict(held.query, clues=True), job, curve)

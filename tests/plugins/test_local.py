@@ -3,7 +3,9 @@ import pytest
 from helpers import assert_same_band
 
 import cdeeponet as cd
+from cdeeponet_plugins.models.auto import Auto
 from cdeeponet_plugins.models.local import Local
+from cdeeponet_plugins.models.mirrors import Mirrors
 
 SMALL = Local(width=8, depth=2, boundary="open")
 
@@ -49,3 +51,21 @@ def test_the_boundary_rule_follows_the_data_and_is_saved(name, periodic, tmp_pat
 def test_inputs_that_are_no_field_are_refused():
     with pytest.raises(cd.SettingsError, match="input on a grid"):
         cd.fit(cd.OperatorData(fields(3), None, fields(20)), "local")
+
+
+@pytest.mark.parametrize(("weights", "adopted"), [((1, 1), True), ((1, 0), False)])
+def test_a_reflection_is_adopted_only_where_the_operator_has_it(weights, adopted, monkeypatch):
+    found, adopt = [], Mirrors.adopt
+    monkeypatch.setattr(Mirrors, "adopt", lambda m, *a: (adopt(m, *a), found.append(m.adopted[0])))
+    u = fields(12)[:30]
+    y = weights[0] * np.roll(u, 1, 1) + weights[1] * np.roll(u, -1, 1)
+    y += 0.2 * np.random.default_rng(1).normal(size=y.shape)
+    cd.fit(cd.OperatorData(u, None, y), Local(width=8, depth=2), "point", steps=250)
+    assert bool(found[-1]) == adopted
+
+
+def test_the_default_overrules_a_boundary_rule_that_the_inputs_suggest_wrongly():
+    u = fields(16).cumsum(axis=1)  # whose two ends are unrelated
+    train = cd.OperatorData(u, None, np.abs(np.roll(u, 1, 1) - u))
+    assert not cd.fit(train, "local", "point", steps=1).facts["periodic"].any()
+    assert cd.fit(train, Auto(candidates=["local"]), "point", steps=1000).facts["periodic"].all()

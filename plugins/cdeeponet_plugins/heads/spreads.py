@@ -32,6 +32,8 @@ def fit_after_center(
 ) -> Operator:
     """Fit the centre, freeze it, and fit the head to its errors."""
     center = model.fit(data, Point(), trainer.stage("centre", 0.86))
+    if len(center.held.representatives) < 2:  # too few to hold some out again
+        center = Fit(center.operator, data, center.operator.predict(data.query, clues=True))
     center, spread = _with_training_errors(center, data), Spread()
     if len(center.held) <= _FEW_FUNCTIONS:  # which a second-order optimiser would memorise
         spread = Spread(training=spread.training.model_copy(update={"optimizer": "adam"}))

@@ -10,7 +10,7 @@ from cdeeponet_plugins.models.entries import Entry, interval_score, scores_of, s
 
 _HEATS = (0.06, 0.2)
 """The shares of the budget for a network's first heat, and for a second if it is close."""
-_CLOSE = 3.5
+_CLOSE, _CLEARLY = 3.5, 0.75
 _EXACT = 1e-4
 """A closed form whose score is this far below that of the mean is beyond any network."""
 _OUT_OF_REACH = 100
@@ -38,11 +38,14 @@ class Auto(cd.OperatorModel):
         one_network = head.has_spread or trainer.needs_network or trainer.physics is not None
         race = _Race(data, trainer, base)
         race.start(self.candidates, one_network)
-        if leader := race.leading_network():
+        for leader in race.leading_networks()[:2]:
             if head.has_spread:
                 race.announce(leader.name)
                 return leader.model.fit(data, head, trainer.stage(leader.name), base)
             race.train(leader.name, leader.model, 1.0)
+            # A network that stops early with nothing gained leaves its budget to the next.
+            if race.entries[next(iter(race.scores()))].model.by_gradient or not race.can_go_on():
+                break
         scores = race.scores()
         first, *rest = (race.entries[name] for name in scores)
         if rest and not one_network and min(len(e.fit.held) for e in (first, rest[0])) >= _ENOUGH:
@@ -83,24 +86,42 @@ class _Race:
         if not self.entries:
             raise next(iter(self.failures.values()), cd.SettingsError("No model suits these data."))
 
-    def leading_network(self) -> Entry | None:
+    def leading_networks(self) -> list[Entry]:
+        """From the most promising."""
         scores = self.scores()
         names = [name for name in scores if self.entries[name].model.by_gradient]
         if not names or scores[names[0]] > _OUT_OF_REACH * min(scores.values()):
-            return None
+            return []
         # A heat split over several stages says little, and such a model has runs of its own.
         if staged := [name for name in names if not self._can_resume(self.entries[name])]:
-            return self.entries[staged[0]]
+            return [self.entries[staged[0]]]
         # A slow starter stays in for as long as no network has beaten the closed forms.
         undecided = scores[names[0]] > min(scores.values())
         close = [name for name in names if undecided or scores[name] <= _CLOSE * scores[names[0]]][
             :3
         ]
+        self._challenge(self.entries[close[0]])
         if len(close) > 1:
             for name in close:
-                self.train(name, self.entries[name].model, _HEATS[1] / (len(close) - 1))
-        # A network that is still improving fast is expected to go on doing so.
-        return min((self.entries[name] for name in close), key=lambda e: e.score * e.pace)
+                self.train(name, self.entries[name].model, _HEATS[1] / len(close))
+        return sorted((self.entries[name] for name in close), key=lambda entry: entry.promise)
+
+    def can_go_on(self) -> bool:
+        if self.trainer.deadline is not None:
+            return self.trainer.seconds_left() > 0.5
+        return all(
+            entry.stopped_early
+            for entry in self.entries.values()
+            if self.spent.get(entry.name, 0) > 0.99
+        )
+
+    def _challenge(self, entry: Entry) -> None:
+        """Give the leader's other settings the heat that it had, and keep clearly better ones."""
+        if (rival := entry.model.rival(entry.fit)) is not None:
+            del self.entries[entry.name]
+            self.spent.pop(entry.name, 0)
+            if self.train(entry.name, rival, _HEATS[0]).score > _CLEARLY * entry.score:
+                self.entries[entry.name] = entry
 
     def train(self, name: str, model: cd.OperatorModel, share: float) -> Entry:
         """With this share of the budget, from where its last heat ended."""

@@ -16,6 +16,17 @@ class Entry:
     pace: float = 1.0
     """By what factor its last heat lowered its score."""
 
+    @property
+    def promise(self) -> float:
+        """Lower for a network that is still improving fast, higher for one that overfits."""
+        _, trained, held = self.fit.curve[-1] if self.fit.curve else (0, 1, 1)
+        return self.score * self.pace * max(1, held / (trained + 1e-30)) ** 2
+
+    @property
+    def stopped_early(self) -> bool:
+        job, curve = self.fit.job, self.fit.curve
+        return job is not None and bool(curve) and curve[-1][0] < job.recipe.steps / 2
+
     @cached_property
     def score(self) -> float:
         """On all the functions that it held out."""
@@ -33,9 +44,13 @@ def interval_score(center: cd.Array, held: cd.OperatorData) -> float:
 
 
 def scores_of(entries: list[Entry]) -> dict[str, float]:
-    """From the best to the worst."""
-    fits = zip(entries, _common(entries), strict=True)
-    scores = {entry.name: interval_score(fit.prediction.center, fit.held) for entry, fit in fits}
+    """From the best to the worst. A network's score flatters it, since the same few functions
+    chose its weights, and is raised by as much as they leave uncertain."""
+    scores = {
+        entry.name: interval_score(fit.prediction.center, fit.held)
+        * (1 + 4 / len(fit.held) * entry.model.by_gradient)
+        for entry, fit in zip(entries, _common(entries), strict=True)
+    }
     return dict(sorted(scores.items(), key=lambda item: item[1]))
 
 

@@ -1,6 +1,5 @@
 """Operator regression in closed form."""
 
-import time
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -69,7 +68,7 @@ class Kernel(cd.OperatorModel):
         """The low-rank form takes about 4 n rank² operations, and cannot be cut short."""
         if trainer.deadline is None or n <= self.rank:
             return self.rank
-        operations = _OPERATIONS_A_SECOND * max(trainer.deadline - time.monotonic(), 0)
+        operations = _OPERATIONS_A_SECOND * trainer.seconds_left()
         return min(self.rank, max(100, int((operations / (4 * n + 20 * self.rank)) ** 0.5)))
 
     def _solve(self, pace: cd.Pace, rank: int, train: cd.Batch) -> cd.Facts:

@@ -65,15 +65,23 @@ def tune(x: Tensor, deviations: Tensor, y: Tensor, steps: Iterable[float]) -> tu
     ]
     best = min((x.new_tensor([*start, *[0] * (2 + free)]) for start in starts), key=loss)
     p, lowest = best.clone().requires_grad_(), torch.inf
-    optimizer = torch.optim.Rprop([p], lr=0.25, step_sizes=(0.01, 1.0))
+    # Rprop, written out since importing torch's optimisers takes longer than this search.
+    stride, last = torch.full_like(best, 0.25), torch.zeros_like(best)
+    history: list[float] = []
     for _ in steps:
-        optimizer.zero_grad()
         if not (value := loss(p)).isfinite():
             break
         if value < lowest:
             best, lowest = p.detach().clone(), float(value.detach())
-        value.backward()
-        optimizer.step()
+        history.append(lowest)
+        if len(history) > 8 and history[-8] - lowest < 0.01:
+            break
+        sign = torch.autograd.grad(value, p)[0].sign()
+        stride = (stride * stride.new_tensor([0.5, 1, 1.2])[(sign * last).long() + 1]).clamp(
+            0.01, 1
+        )
+        last = sign * (sign * last >= 0)
+        p = (p.detach() - stride * last).requires_grad_()
     return unpack(best)
 
 
