@@ -9,8 +9,10 @@ from .conformal.rank import rank as rank
 from .data.arrays import Array as Array
 from .data.dataset import OperatorData as OperatorData
 from .data.domain import Domain as Domain
+from .data.names import Names as Names
 from .data.physics import Physics as Physics
 from .data.query import Query as Query
+from .data.stored import Stored as Stored
 from .errors import CdeeponetError as CdeeponetError
 from .errors import CdeeponetWarning as CdeeponetWarning
 from .errors import DataError as DataError
@@ -19,6 +21,7 @@ from .errors import GuaranteeError as GuaranteeError
 from .errors import PluginError as PluginError
 from .errors import SettingsError as SettingsError
 from .errors import TrainingError as TrainingError
+from .errors import WorkerError as WorkerError
 from .files.reading import read as read
 from .hooks import hookimpl as hookimpl
 from .interfaces.head import UncertaintyHead as UncertaintyHead
@@ -33,6 +36,7 @@ from .interfaces.study import Study as Study
 from .operators.batch import Batch as Batch
 from .operators.batch import Points as Points
 from .operators.blend import Blend as Blend
+from .operators.given import Given as Given
 from .operators.learned import Learned as Learned
 from .operators.operator import Operator as Operator
 from .operators.prediction import Prediction as Prediction
@@ -44,6 +48,7 @@ from .registry import resolve as resolve
 from .report.page import Section as Section
 from .report.pictures import draw_band as draw_band
 from .storage.model_file import load as load
+from .team import together as together
 from .training.fitting import fit as fit
 from .training.job import Job as Job
 from .training.pace import Pace as Pace

@@ -36,6 +36,10 @@ class TrainingError(CdeeponetError):
     """Training could not reach a usable model."""
 
 
+class WorkerError(CdeeponetError):
+    """Another process of the same job is gone."""
+
+
 class CdeeponetWarning(UserWarning):
     """The result is valid, but probably not what the user hoped for."""
 

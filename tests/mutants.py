@@ -29,7 +29,7 @@ MUTANTS = {
     "⌊γN⌋": ("guarantees.py", "math.ceil(gamma", "math.floor(gamma"),
     "pooled points": (
         "calibration.py",
-        "Ladder.of(scores[rows], data.units[rows])",
+        "Ladder.of(view(scores, rows), data.units[rows])",
         "Ladder.of(p := scores[rows].reshape(-1, 1, scores.shape[2]), np.arange(len(p)))",
     ),
     "no mass at infinity": ("rank.py", RANK, "return max(1, math.ceil(n * level))"),

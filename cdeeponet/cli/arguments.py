@@ -1,6 +1,7 @@
 """From the words of a command to the arguments of the API."""
 
 import json
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,8 @@ import click
 import cdeeponet as cd
 from cdeeponet.conformal.functionals import NAMES
 from cdeeponet.conformal.guarantees import Guarantee, as_guarantee
-from cdeeponet.files.contents import Contents
+from cdeeponet.errors import unknown
+from cdeeponet.files.assembly import Assembly
 
 
 def guarantee_of(text: str) -> Guarantee:
@@ -20,13 +22,25 @@ def guarantee_of(text: str) -> Guarantee:
     return cd.FractionOfPoints(gamma)
 
 
-def take_calibration(given: dict[str, Any], file: Path) -> dict[str, Any]:
-    """Remove the calibration options from `given`, as keywords for `calibrate`."""
-    functional, bounds = given.pop("functional"), (given.pop("lowest"), given.pop("highest"))
-    if functional is not None and functional not in NAMES and file.is_file():
-        functional = Contents(file)[functional]
+def take_reading(given: dict[str, Any], file: Path) -> Assembly:
+    own = {field.name for field in fields(Assembly)} - {"low_fidelity"}
+    return Assembly(file, **{name: given[name] for name in own & given.keys()})
+
+
+def take_calibration(given: dict[str, Any], reading: Assembly) -> dict[str, Any]:
+    """The keywords for `calibrate`."""
+    functional, bounds = given["functional"], (given["lowest"], given["highest"])
+    if functional is not None and functional not in NAMES and reading.path.exists():
+        file = reading.contents(reading.path)
+        if not file.called(functional):
+            raise cd.SettingsError(unknown("functional", functional, [*NAMES, *file.variables]))
+        functional = file.in_memory(functional)
+    score, settings = given["score"], given["settings"]["score"]
+    if settings and not score:
+        raise cd.SettingsError("The settings of a score need its name too: pass --score.")
     return {
-        "guarantee": guarantee_of(given.pop("guarantee")),
+        "score": score and cd.resolve(cd.ScoreFunction, score, **settings),
+        "guarantee": guarantee_of(given["guarantee"]),
         "functional": functional,
         "bounds": None if bounds == (None, None) else bounds,
     }

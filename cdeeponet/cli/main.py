@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from cdeeponet.cli import options
-from cdeeponet.errors import CdeeponetError
+from cdeeponet.errors import CdeeponetError, unknown
 
 
 class _Commands(click.Group):
@@ -20,6 +20,11 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
             except CdeeponetError as error:
                 raise click.ClickException(str(error)) from error
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] not in self.commands and not args[0].startswith("-"):
+            ctx.fail(unknown("command", args[0], self.commands))
+        return super().resolve_command(ctx, args)
 
 
 def _do(work: str, given: dict[str, Any]) -> None:
@@ -38,30 +43,69 @@ def main() -> None:
 @options.out("DIR", "The folder for results.")
 @options.data_keys
 @click.option("--low-fidelity", type=options.PATH, help="Cheaper runs, with the same keys.")
-@click.option("--in-order", is_flag=True, help="Train on the first runs and test on the last.")
+@click.option("--points", type=int, help="Of a problem: so many random points of each function.")
+@options.splitting
 @click.option("--model", default="auto", help="See `cdeeponet plugins`.")
 @click.option("--head", default="scale", help="How the model gets its spread.")
 @click.option("--seconds", type=float, help="Train against the clock, for at most this long.")
 @click.option("--steps", type=int, help="Gradient steps, in place of the model's own number.")
 @click.option("--folds", type=int, help="Use CV+ in place of a calibration set.")
-@click.option("--seed", default=0)
+@click.option("--batch-size", type=int, help="Functions in each step.")
 @options.level
 @options.calibration
+@options.settings
+@options.config
 @options.device
 @options.as_json
 def run(**given: Any) -> None:
     """Split, fit, calibrate and evaluate.
 
     Takes a built-in problem, a file of runs, or a file of inputs and a file of outputs. Writes
-    model.zarr.zip, metrics.json and report.html.
+    model.zarr.zip, metrics.json, report.html and run.toml. If it is stopped, the same command
+    resumes.
     """
     _do("run:run", given)
 
 
 @main.command()
+@click.argument("source", metavar="FILE")
+@options.outputs_file
+@options.out("DIR", "The folder for results.")
+@options.key("--predictions", "The array with another model's predictions.")
+@options.key("--spread", "The array with its own estimate of their errors.")
+@options.key("--lower", "The array with its lower quantile.")
+@options.key("--upper", "The array with its upper quantile.")
+@options.outputs
+@options.layout
+@options.splitting
+@options.level
+@options.calibration
+@options.settings
+@options.config
+@options.as_json
+def wrap(**given: Any) -> None:
+    """Calibrate another model's predictions.
+
+    Takes predictions and the true outputs of runs that the model was not trained on. Writes what
+    `run` writes; `predict` then takes new predictions.
+    """
+    _do("run:wrap", given)
+
+
+@main.command()
+@click.argument("file", type=options.PATH)
+@options.outputs_file
+@options.data_keys
+def inspect(**given: Any) -> None:
+    """Show how a FILE will be read, or describe a saved model."""
+    _do("inspection:inspect", given)
+
+
+@main.command()
 @options.model_and_file
-@options.out("FILE", "The file for the bands.")
-@options.input_keys
+@options.out("FILE", "The .npz, .mat, .csv, .nc or .zarr file for the bands.")
+@options.inputs
+@options.layout
 @options.weights
 @options.level
 @click.option("--exceeds", type=float, help="Also answer whether each output rises above this.")
@@ -77,6 +121,7 @@ def predict(**given: Any) -> None:
 @options.data_keys
 @options.weights
 @options.level
+@click.option("--report", metavar="FILE", type=options.PATH, help="Also write an HTML report.")
 @options.as_json
 def evaluate(**given: Any) -> None:
     """Compare the bands of a saved MODEL with the runs in FILE."""
@@ -91,6 +136,7 @@ def evaluate(**given: Any) -> None:
 @options.weights
 @click.option("--shift-to", type=options.PATH, help="Inputs like those to come, to weight by.")
 @options.calibration
+@options.settings
 def calibrate(**given: Any) -> None:
     """Calibrate a saved MODEL anew on the runs in FILE, without training."""
     _do("saved:calibrate", given)
@@ -129,6 +175,7 @@ def reproduce(**given: Any) -> None:
 
 
 @main.command()
-def plugins() -> None:
-    """List the installed models, heads, scores, problems and studies."""
-    _do("plugins:list_plugins", {})
+@click.argument("name", required=False)
+def plugins(**given: Any) -> None:
+    """List the installed plugins, or the settings of the one called NAME."""
+    _do("plugins:plugins", given)

@@ -6,6 +6,8 @@ from typing import Any
 
 import click
 
+from cdeeponet.cli.config import read_config, read_settings
+
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
 
@@ -19,7 +21,7 @@ def _all(*options: Decorator) -> Decorator:
     return decorate
 
 
-def _key(name: str, help: str) -> Decorator:
+def key(name: str, help: str) -> Decorator:
     return click.option(name, metavar="KEY", help=help)
 
 
@@ -36,20 +38,64 @@ def out(metavar: str, help: str) -> Decorator:
 
 device = click.option("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the metrics and no more.")
-weights = _key("--weights", "The array with each function's likelihood ratio, under a shift.")
+weights = key("--weights", "The array with each function's likelihood ratio, under a shift.")
 outputs_file = click.argument("outputs_path", metavar="[FILE]", required=False, type=PATH)
 model_and_file = _all(click.argument("model", type=PATH), click.argument("file", type=PATH), device)
 
-input_keys = _all(
-    _keys("--inputs", "The array, or arrays, with the input functions."),
+
+def _sizes(_: Any, __: Any, text: str | None) -> tuple[float, ...] | None:
+    try:
+        return text and tuple(int(s) if s.strip().isdigit() else float(s) for s in text.split(","))  # type: ignore[return-value]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is no list of numbers such as 0.6,0.2,0.2.") from None
+
+
+def _apart(part: str) -> Decorator:
+    help = f"The {part} runs, if they come apart; twice for inputs and outputs."
+    return click.option(
+        f"--{part}", f"{part}_files", metavar="FILE", multiple=True, type=PATH, help=help
+    )
+
+
+inputs = _keys("--inputs", "The array, or arrays, with the input functions.")
+layout = _all(
     _keys("--coords", "The array with the coordinates, or one for each axis."),
-    _key("--groups", "The array with each function's regime, for a guarantee in each."),
+    key("--groups", "The array with each function's regime, for a guarantee in each."),
+    click.option("--part", help="train, calibration or test, of a file that is split already."),
+    click.option("--runs-last/--runs-first", default=None, help="Which axis counts the runs."),
+    click.option("--header/--no-header", default=None, help="Whether numbers head a table."),
+    click.option("--decimal", metavar=",", help="For a table in which 1,234 is less than two."),
 )
-data_keys = _all(
-    input_keys,
-    _key("--outputs", "The array with the output functions."),
-    _key("--mask", "The array that marks observed outputs."),
-    _key("--clusters", "The array with the run or site that functions share."),
+outputs = _all(
+    _keys("--outputs", "The array with the output functions, or one for each channel."),
+    click.option("--channel-axis", type=int, help="The axis of the outputs' channels, or 0."),
+    key("--mask", "The array that marks observed outputs."),
+    key("--clusters", "The array with the run or site that functions share."),
+)
+data_keys = _all(inputs, outputs, layout)
+splitting = _all(
+    _apart("calibration"),
+    _apart("test"),
+    click.option(
+        "--split", metavar="A,B,C", callback=_sizes, help="Shares or counts of the parts."
+    ),
+    click.option("--in-order", is_flag=True, help="Train on the first runs and test on the last."),
+    click.option("--seed", default=0),
+)
+settings = click.option(
+    "--set",
+    "settings",
+    metavar="KIND.NAME=VALUE",
+    multiple=True,
+    callback=read_settings,
+    help="A setting of the problem, model, head or score, such as model.width=128.",
+)
+config = click.option(
+    "--config",
+    type=PATH,
+    is_eager=True,
+    callback=read_config,
+    help="A TOML file of options, such as the run.toml of an earlier run. Flags override it.",
 )
 level = _all(
     click.option("--alpha", default=0.05, help="How often the band may miss."),

@@ -1,6 +1,7 @@
-"""`cdeeponet run`: the main job."""
+"""`cdeeponet run`, the main job, and `cdeeponet wrap`, which is that job without training."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,99 +9,137 @@ from typing import Any
 import numpy as np
 
 import cdeeponet as cd
-from cdeeponet import registry
-from cdeeponet.cli.arguments import metrics_json, show, take_calibration
+from cdeeponet.cli import workplace
+from cdeeponet.cli.arguments import metrics_json, show, take_calibration, take_reading
+from cdeeponet.cli.record import circumstances, run_record, warn_of_changes
+from cdeeponet.cli.sources import Sources
 from cdeeponet.conformal.calibration import scorer_for
+from cdeeponet.conformal.familiarity import Familiarity
 from cdeeponet.data.labels import rows_by_group
-from cdeeponet.data.splitting import split_rows
-from cdeeponet.errors import unknown, warn
-from cdeeponet.files.paths import refuse_foreign, staging
+from cdeeponet.errors import warn
 
-MODEL, METRICS, REPORT = "model.zarr.zip", "metrics.json", "report.html"
-_PROBLEM_SIZES = (1000, 500, 1000)
-_FILE_SHARES = (0.6, 0.2, 0.2)
-_KEYS = ("inputs", "outputs", "coords", "mask", "groups", "clusters")
+Parts = dict[str, cd.OperatorData]
 
 
-def run(**given: Any) -> None:
-    calibration = take_calibration(given, Path(given["source"]))
-    keys = {name: given.pop(name) for name in _KEYS}
-    Run(keys=keys, calibration=calibration, **given).execute()
+def run(model: str, head: str, folds: int | None, **given: Any) -> None:
+    options = {name: given.pop(name) for name in ("seconds", "steps", "batch_size", "device")}
+    options["seconds"] = options["seconds"] and options["seconds"] / (folds or 1)
+    sources = {name: given.pop(name) for name in ("low_fidelity", "points")}
+    settings, job = given["settings"], Run.of(given, folds, **sources)
+    chosen = cd.resolve(cd.UncertaintyHead, head, **settings["head"])
+    score = cd.resolve(cd.ScoreFunction, job.calibration["score"] or chosen.score)
+    if score.needs_spread and not chosen.has_spread:
+        raise cd.SettingsError(
+            f"The {given['score']} score needs a spread, which the {head} head does not give."
+        )
+    network = cd.resolve(cd.OperatorModel, model, **settings["model"])
+    options |= {"seed": job.sources.seed, "checkpoints": job.out / workplace.WORK}
+
+    def fit(functions: cd.OperatorData) -> cd.Operator:
+        return cd.fit(functions, network, chosen, **options)
+
+    def calibrated(parts: Parts) -> cd.Calibrated:
+        if folds:
+            return cd.cross_calibrate(
+                parts["calibration"], fit, folds, seed=options["seed"], **job.calibration
+            )
+        _warn_of_shift(parts["train"], parts["calibration"])
+        return cd.calibrate(fit(parts["train"]), parts["calibration"], **job.calibration)
+
+    job.execute(["calibration", "test"] if folds else ["train", "calibration", "test"], calibrated)
+
+
+def wrap(predictions: str | None, **given: Any) -> None:
+    keys = {"center": predictions} | {
+        name: given.pop(name) for name in ("spread", "lower", "upper")
+    }
+    keys = {role: key for role, key in keys.items() if key}
+    if "center" not in keys and set(keys) not in (set(), {"lower", "upper"}):
+        raise cd.SettingsError("Give --predictions, or both --lower and --upper.")
+    job = Run.of(given | {"inputs": list(keys.values())}, None)
+
+    def calibrated(parts: Parts) -> cd.Calibrated:
+        spelled = dict(zip(keys, parts["calibration"].names.inputs, strict=False))
+        return cd.calibrate(cd.Given(**spelled), parts["calibration"], **job.calibration)
+
+    job.execute(["calibration", "test"], calibrated)
 
 
 @dataclass(frozen=True)
 class Run:
-    source: str
-    outputs_path: Path | None
-    keys: dict[str, Any]
-    low_fidelity: Path | None
-    in_order: bool
-    model: str
-    head: str
-    seconds: float | None
-    steps: int | None
-    seed: int
-    device: str | None
-    folds: int | None
-    score: str | None
+    sources: Sources
     calibration: dict[str, Any]
+    folds: int | None
     alpha: float
     delta: float | None
     out: Path
     as_json: bool
+    config: Any
 
-    def execute(self) -> None:
-        refuse_foreign(*(self.out / name for name in (MODEL, METRICS, REPORT)))
-        data, sizes = self._data()
-        *rows, tested = split_rows(data.units, sizes, self.seed, shuffle=not self.in_order)
-        train, cal = [data[np.concatenate(rows)]] * 2 if self.folds else [data[r] for r in rows]
-        test = data[tested]
-        self._refuse_early(cal)
-        # Entered before training, so that a folder that cannot be written costs no time.
-        with staging(self.out) as scratch:
-            from cdeeponet.report.run_report import run_report  # matplotlib is slow to import
-
-            start = time.monotonic()
-            calibrated = self._calibrated(train, cal)
-            origin = calibrated.operator.origin
-            setup = {
-                "Model": origin.description,
-                **origin.notes,
-                "Training functions": f"{len(train)}",
-                "Calibration functions": f"{len(cal)}",
-                "Time": f"{time.monotonic() - start:.1f} s",
-                "Seed": f"{self.seed}",
-            }
-            band, metrics = calibrated.assess(test, self.alpha, self.delta)
-            calibrated.save(scratch / MODEL)
-            (scratch / METRICS).write_text(metrics_json(metrics))
-            target = calibrated.scorer.target(test)
-            page = run_report(Path(self.source).name, setup, band, metrics, target)
-            (scratch / REPORT).write_text(page, encoding="utf-8")
-        if not self.in_order:
-            _warn_of_drift(band, target, tested)
-        lines = "".join(f"{name}: {value}\n" for name, value in setup.items())
-        show(
-            metrics,
-            self.as_json,
-            lines,
-            f"Saved: {self.out / MODEL}\nReport: {self.out / REPORT}\n",
+    @classmethod
+    def of(cls, given: dict[str, Any], folds: int | None, **more: Any) -> "Run":
+        reading = take_reading(given, Path(given["source"]))
+        names = ("calibration_files", "test_files", "split", "in_order", "seed")
+        sources = Sources(
+            given["source"],
+            reading,
+            problem=given["settings"]["problem"],
+            **{name: given[name] for name in names},
+            **more,
         )
+        rest = (given[name] for name in ("alpha", "delta", "out", "as_json", "config"))
+        return cls(sources, take_calibration(given, reading), folds, *rest)
 
-    def _data(self) -> tuple[cd.OperatorData, tuple[float, ...]]:
-        problems, path = registry.names(cd.Problem), Path(self.source)
-        if self.source in problems:
-            if self.outputs_path or self.low_fidelity or any(self.keys.values()):
-                raise cd.SettingsError(f"{self.source} is a problem, so it takes no file or keys.")
-            return cd.problem(self.source).sample(sum(_PROBLEM_SIZES), self.seed), _PROBLEM_SIZES
-        if not path.suffix and not path.exists():
-            raise cd.SettingsError(f"No such file. {unknown('problem', self.source, problems)}")
-        unlabelled = self.keys | {"groups": None, "clusters": None}
-        low = cd.read(self.low_fidelity, **unlabelled) if self.low_fidelity else None
-        return cd.read(path, self.outputs_path, **self.keys, low_fidelity=low), _FILE_SHARES
+    def execute(self, wanted: list[str], make: Callable[[Parts], cd.Calibrated]) -> None:
+        with cd.together():
+            parts, tested = self.sources.parts(wanted)
+            self._refuse_early(parts["calibration"])
+            # Entered before training, so that a folder that cannot be written costs no time.
+            with workplace.workplace(self.out) as scratch:
+                found = circumstances(list(parts.values())) if scratch else {}
+                warn_of_changes(scratch and self.config, found)
+                start = time.monotonic()
+                calibrated = make(parts)
+                setup = {
+                    f"{_TITLES[name]} functions": f"{len(parts[name])}" for name in wanted[:-1]
+                }
+                setup |= {
+                    "Time": f"{time.monotonic() - start:.1f} s",
+                    "Seed": f"{self.sources.seed}",
+                }
+                if scratch is None:
+                    return
+                metrics = self._write(scratch, calibrated, parts["test"], setup, tested)
+                (scratch / workplace.RECORD).write_text(
+                    run_record(self.out, found), encoding="utf-8"
+                )
+            origin = calibrated.operator.origin
+            setup = {"Model": origin.description} | origin.notes | setup
+            lines = "".join(f"{name}: {value}\n" for name, value in setup.items())
+            files = f"Saved: {self.out / workplace.MODEL}\nReport: {self.out / workplace.REPORT}\n"
+            show(metrics, self.as_json, lines, files)
+
+    def _write(
+        self,
+        scratch: Path,
+        calibrated: cd.Calibrated,
+        test: cd.OperatorData,
+        setup: dict[str, str],
+        tested: cd.Array | None,
+    ) -> cd.Metrics:
+        from cdeeponet.report.run_report import run_report  # matplotlib is slow to import
+
+        calibrated.save(scratch / workplace.MODEL)
+        source = Path(self.sources.source).name
+        page, metrics, tally = run_report(calibrated, test, self.alpha, self.delta, source, setup)
+        (scratch / workplace.METRICS).write_text(metrics_json(metrics))
+        (scratch / workplace.REPORT).write_text(page, encoding="utf-8")
+        if tested is not None:
+            _warn_of_drift(tally["sizes"][test.representatives], tested[test.representatives])
+        return metrics
 
     def _refuse_early(self, cal: cd.OperatorData) -> None:
-        scorer = scorer_for(cal, **self.calibration)
+        scorer = scorer_for(cal, *map(self.calibration.get, ("guarantee", "functional", "bounds")))  # type: ignore[arg-type]
         needed = cd.plan(self.alpha, self.delta, scorer.guarantee)
         for group, rows in rows_by_group(cal.groups).items():
             count = len(np.unique(cal.units[rows]))
@@ -112,31 +151,28 @@ class Run:
                 )
         if self.folds and self.delta is not None:
             raise cd.GuaranteeError("No guarantee is known for CV+ with --delta.")
-        head = registry.resolve(cd.UncertaintyHead, self.head)
-        score = registry.resolve(cd.ScoreFunction, self.score or head.score)
-        if score.needs_spread and not head.has_spread:
-            raise cd.SettingsError(
-                f"The {self.score} score needs a spread, which the {self.head} head does not give."
-            )
-
-    def _calibrated(self, train: cd.OperatorData, cal: cd.OperatorData) -> cd.Calibrated:
-        def fit(functions: cd.OperatorData) -> cd.Operator:
-            seconds = self.seconds and self.seconds / (self.folds or 1)
-            options: Any = {"seed": self.seed, "steps": self.steps, "device": self.device}
-            return cd.fit(functions, self.model, self.head, seconds=seconds, **options)
-
-        if self.folds:
-            return cd.cross_calibrate(
-                train, fit, self.folds, self.score, seed=self.seed, **self.calibration
-            )
-        return cd.calibrate(fit(train), cal, self.score, **self.calibration)
 
 
-def _warn_of_drift(band: cd.Band, test: cd.OperatorData, rows: cd.Array) -> None:
-    """Neighbours in the file with like errors betray a process that drifts."""
-    errors = np.abs(test.values - band.center.reshape(test.observed.shape))
-    sizes = (errors / (errors.mean(axis=(0, 1)) + 1e-300)).mean(axis=(1, 2), where=test.observed)
-    ranks = sizes[test.representatives][np.argsort(rows[test.representatives])].argsort().argsort()
+_TITLES = {"train": "Training", "calibration": "Calibration"}
+
+
+def _warn_of_shift(train: cd.OperatorData, cal: cd.OperatorData) -> None:
+    if (
+        train.groups is None
+        and Familiarity.of(train, None).judge(
+            cal.query.take(cal.representatives[:500]), None, slice(None)
+        )[1]
+    ):
+        warn(
+            "The calibration inputs are unlike the training inputs. The guarantee is for functions "
+            "like the calibration functions, and the band may be needlessly wide."
+        )
+
+
+def _warn_of_drift(errors: cd.Array, rows: cd.Array) -> None:
+    """Neighbours in the file with like errors, `(N, C)`, betray a process that drifts."""
+    sizes = np.nansum(errors / (np.nansum(errors, axis=0) + 1e-300), axis=1)
+    ranks = sizes[np.argsort(rows)].argsort().argsort()
     if len(ranks) > 10 and np.ptp(sizes) > 0:
         correlation = np.corrcoef(ranks[1:], ranks[:-1])[0, 1]
         if correlation * len(ranks) ** 0.5 > 3.1:  # one time in 1000 by chance

@@ -7,108 +7,66 @@ import click
 import numpy as np
 
 import cdeeponet as cd
-from cdeeponet.cli.arguments import refuse_overwriting, show, take_calibration
-from cdeeponet.conformal.layout import Layout
-from cdeeponet.data.query import Inputs
-from cdeeponet.files.contents import Contents
-from cdeeponet.files.reading import assemble
-from cdeeponet.files.writing import write_band
+from cdeeponet.cli.arguments import refuse_overwriting, show, take_calibration, take_reading
+from cdeeponet.files.assembly import Assembly
+from cdeeponet.files.later import read_like, read_query
+from cdeeponet.files.paths import refuse_foreign
+from cdeeponet.files.writing import holds_bands, prepare
 
 
 def predict(
-    model: Path,
-    file: Path,
-    out: Path,
-    device: str | None,
-    alpha: float,
-    delta: float | None,
-    **given: Any,
+    model: Path, file: Path, out: Path, alpha: float, delta: float | None, **given: Any
 ) -> None:
     refuse_overwriting(out, model, file)
-    calibrated, contents = cd.load(model, device=device), Contents(file)
-    layout = calibrated.scorer.layout
-    keys = _remembered(given, layout, contents)
-    band = calibrated.predict(
-        _inputs(contents, layout, keys["inputs"]),
-        contents.coords(contents.keys(keys["coords"]) or contents.called("coords")),
-        alpha,
-        delta,
-        **{name: contents[keys[name]] for name in ("groups", "weights") if keys[name]},
-    )
-    answers = {
-        question: getattr(band, question)(given[question])
-        for question in ("exceeds", "falls_below")
-        if given[question] is not None
-    }
-    write_band(band, out, **answers)
+    prepare(out)
+    refuse_foreign(out, ours=holds_bands)
+    calibrated = cd.load(model, device=given["device"])
+    inputs, coords, labels = read_query(calibrated.scorer.layout, take_reading(given, file))
+    limits = {name: given[name] for name in ("exceeds", "falls_below") if given[name] is not None}
+    band = calibrated.predict(inputs, coords, alpha, delta, **labels, spool=prepare(out))
+    answers = {question: getattr(band, question)(limit) for question, limit in limits.items()}
+    band.save(out, **answers)
     click.echo(band.promise)
     for question, answer in answers.items():
         counts = zip(*np.unique(answer, return_counts=True), strict=True)
-        click.echo(
-            f"{question} {given[question]}: {', '.join(f'{n} {word}' for word, n in counts)}"
-        )
+        click.echo(f"{question} {limits[question]}: {', '.join(f'{n} {w}' for w, n in counts)}")
     click.echo(f"Wrote bands for {len(band.center)} functions to {out}")
 
 
-def evaluate(alpha: float, delta: float | None, as_json: bool, **given: Any) -> None:
-    calibrated, data = _open(**given)
-    show(calibrated.evaluate(data, alpha, delta), as_json)
+def evaluate(
+    alpha: float, delta: float | None, as_json: bool, report: Path | None, **given: Any
+) -> None:
+    refuse_foreign(*filter(None, [report]))
+    calibrated, data, _ = _open(given)
+    show(
+        calibrated.report(data, report, alpha, delta)
+        if report
+        else calibrated.evaluate(data, alpha, delta),
+        as_json,
+    )
 
 
-def calibrate(out: Path, score: str | None, shift_to: Path | None, **given: Any) -> None:
+def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
     refuse_overwriting(out, given["file"], given["outputs_path"], shift_to)
-    options = take_calibration(given, given["file"])
-    earlier, data = _open(**given)
-    inputs = shift_to and _inputs(Contents(shift_to), Layout.of(data), [])
-    calibrated = cd.calibrate(earlier.operator, data, score, shift_to=inputs, **options)
-    calibrated.save(out)
-    click.echo(f"Calibrated on {len(data)} functions, and wrote {out}")
+    refuse_foreign(out)
+    with cd.together() as team:
+        earlier, data, reading = _open(given)
+        inputs = shift_to and read_query(earlier.scorer.layout, Assembly(shift_to))[0]
+        options = take_calibration(given, reading)
+        cd.calibrate(earlier.operator, data, shift_to=inputs, **options).save(out)
+        if team.leads:
+            click.echo(f"Calibrated on {len(data)} functions, and wrote {out}")
 
 
 def update(out: Path, alpha: float | None, rate: float | None, **given: Any) -> None:
     refuse_overwriting(out, given["file"], given["outputs_path"])
-    calibrated, data = _open(**given)
+    refuse_foreign(out)
+    calibrated, data, _ = _open(given)
     calibrated.update(data, alpha, rate).save(out)
     click.echo(f"Followed {len(data)} functions, and wrote {out}")
 
 
-def _open(
-    model: Path, file: Path, outputs_path: Path | None, device: str | None, **given: Any
-) -> tuple[cd.Calibrated, cd.OperatorData]:
-    calibrated, source = cd.load(model, device=device), Contents(file)
-    target = Contents(outputs_path) if outputs_path else source
-    layout = calibrated.scorer.layout
-    keys = _remembered(given, layout, target)
-    data = assemble(source, target, **keys)
-    if data.coords is None and layout.grid and data.outputs.shape[1:] == layout.output_shape:
-        data = assemble(source, target, **keys, grid=layout.grid.coords)
-    return calibrated, data
-
-
-def _remembered(given: dict[str, Any], layout: Layout, contents: Contents) -> dict[str, Any]:
-    """The keys that were given, or else those of calibration if this file has them."""
-    keys = dict(given)
-    for part, known in vars(layout.names).items():
-        wanted = [known] if isinstance(known, str) else known
-        if part in keys and not keys[part] and wanted and all(map(contents.called, wanted)):
-            keys[part] = known
-    return keys
-
-
-def _inputs(contents: Contents, layout: Layout, keys: list[str]) -> Inputs:
-    """The arrays that were named, or have the names they had in training, or alone fit."""
-    if len(layout.shapes) > 1:
-        return contents.inputs(keys or list(layout.shapes))
-    ((name, shape),) = layout.shapes.items()
-    fitting = [
-        key
-        for key, array in contents.arrays.items()
-        if array.shape[1:] == shape and key != layout.names.outputs
-    ]
-    keys = keys or contents.called(*layout.names.inputs or [name]) or fitting
-    if len(keys or contents.arrays) != 1:
-        keys = [key for key in keys if key in contents.called("input", "x", "f", "a")]
-        if len(keys) != 1:
-            raise contents.ambiguous("inputs")
-    array = contents[(keys or list(contents.arrays))[0]]
-    return array if name == "inputs" else {name: array}
+def _open(given: dict[str, Any]) -> tuple[cd.Calibrated, cd.OperatorData, Assembly]:
+    calibrated = cd.load(given["model"], device=given["device"])
+    reading = take_reading(given, given["file"])
+    return calibrated, read_like(calibrated.scorer.layout, reading), reading

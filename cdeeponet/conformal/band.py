@@ -1,13 +1,16 @@
 """The product: a band and its promise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array, require_finite
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.names import Names
+from cdeeponet.data.stored import blocks_of, on_disk
 from cdeeponet.errors import DataError, GuaranteeError
+from cdeeponet.files.paths import PathLike
 
 UNFAMILIAR = (
     "These inputs are unlike the calibration inputs, so the guarantee may not hold for them."
@@ -17,11 +20,11 @@ UNFAMILIAR = (
 @dataclass(frozen=True, eq=False, repr=False)
 class Band:
     """`center`, `lower` and `upper` are float64 arrays shaped like the outputs, or like their
-    functional."""
+    functional. Those of a large band that was spooled to disk are `Stored`."""
 
-    center: Array
-    lower: Array
-    upper: Array
+    center: Any
+    lower: Any
+    upper: Any
     alpha: float
     promise: str
     """What is guaranteed, in one sentence."""
@@ -32,25 +35,49 @@ class Band:
     """Whether the batch as a whole is unlike the calibration inputs."""
     whole: bool
     """Whether the promise is about all of a function's values at once."""
+    names: Names = field(default_factory=Names)
 
     @property
     def width(self) -> Array:
-        return self.upper - self.lower
+        return np.subtract(self.upper, self.lower)
 
-    def contains(self, outputs: Array) -> Array:
+    def contains(self, outputs: Any) -> Array:
         """Whether each value is inside."""
+        outputs = as_array(outputs, "outputs")
         return (self.lower <= outputs) & (outputs <= self.upper)
 
     def exceeds(self, limit: Any) -> Array:
         """Does the output rise above `limit` anywhere? "yes", "no" or "unsure" for each function
         and channel. A wrong "yes" or "no" is no likelier than a miss of the band."""
-        limit = self._limit(limit)
-        return self._answer(self.lower > limit, self.upper > limit)
+        return self._answer(np.greater, self.lower, self.upper, self._limit(limit))
 
     def falls_below(self, limit: Any) -> Array:
         """Like `exceeds`, downwards."""
-        limit = self._limit(limit)
-        return self._answer(self.upper < limit, self.lower < limit)
+        return self._answer(np.less, self.upper, self.lower, self._limit(limit))
+
+    def plot(self, outputs: Any = None, function: int | None = None, channel: int = 0) -> Any:
+        """A Matplotlib figure of the band, its width over the domain and unfamiliar inputs.
+
+        Args:
+            outputs: The truth, as an array or an `OperatorData`. Adds where it is covered.
+            function: The one function to draw; by default a typical one and the worst.
+            channel: Of the outputs.
+        """
+        from cdeeponet.report.overview import overview  # matplotlib is slow to import
+
+        return overview(self, outputs, function, channel)
+
+    def save(self, path: PathLike, **more: Array) -> None:
+        """Write `.npz`, `.mat`, `.csv`, `.nc` or `.zarr`; `more` has a row for each function."""
+        from cdeeponet.files.writing import write_band
+
+        write_band(self, path, **more)
+
+    def to_xarray(self) -> Any:
+        """An `xarray.Dataset`, with the names, units and coordinates of the data."""
+        from cdeeponet.files.writing import as_dataset
+
+        return as_dataset(self)
 
     def _limit(self, limit: Any) -> Array:
         if not self.whole:
@@ -64,11 +91,15 @@ class Band:
         except ValueError:
             raise DataError(f"limit has shape {limit.shape}, not {self.center.shape}.") from None
 
-    def _answer(self, surely: Array, possibly: Array) -> Array:
+    def _answer(self, beyond: np.ufunc, surely: Any, possibly: Any, limit: Array) -> Array:
         points = tuple(range(1, 1 + len(self.domain.shape)))
-        return np.select([surely.any(points), possibly.any(points)], ["yes", "unsure"], "no")
+        found = [
+            np.concatenate([beyond(end[rows], limit[rows]).any(points) for rows in blocks_of(end)])
+            for end in (surely, possibly)
+        ]
+        return np.select(found, ["yes", "unsure"], "no")
 
     def __repr__(self) -> str:
         flag = f" {UNFAMILIAR}" * self.unfamiliar
-        size = f"shape {self.center.shape}, mean width {self.width.mean():.3g}"
-        return f"Band({size}. {self.promise}{flag})"
+        size = "on disk" if on_disk(self.center) else f"mean width {self.width.mean():.3g}"
+        return f"Band(shape {self.center.shape}, {size}. {self.promise}{flag})"

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 import cdeeponet
-from cdeeponet import registry
+from cdeeponet import registry, team
 from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.familiarity import Familiarity
 from cdeeponet.conformal.folds import Folds
@@ -25,6 +26,9 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.query import Query, as_inputs
 from cdeeponet.data.ratio import LikelihoodRatio
+from cdeeponet.data.splitting import shuffled
+from cdeeponet.data.spool import Spool
+from cdeeponet.data.stored import Values, view
 from cdeeponet.errors import GuaranteeError, SettingsError
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.blend import Blend
@@ -65,13 +69,13 @@ def calibrate(
         after = Query(as_inputs(shift_to), Domain.of(None))
         after.require_shapes(data.query.shapes)
         rule = Shifted.of(
-            scores, data, LikelihoodRatio.between(data.query, after, familiarity.sketch)
+            np.asarray(scores), data, LikelihoodRatio.between(data.query, after, familiarity.sketch)
         )
     elif data.weights is not None:
-        rule = Shifted.of(scores, data, None)
+        rule = Shifted.of(np.asarray(scores), data, None)
     else:
         groups = rows_by_group(data.groups).items()
-        ladders = {group: Ladder.of(scores[rows], data.units[rows]) for group, rows in groups}
+        ladders = {key: Ladder.of(view(scores, rows), data.units[rows]) for key, rows in groups}
         rule = Split(ladders, clustered=len(data.representatives) < len(data))
     return Calibrated(operator, scorer, rule, familiarity)
 
@@ -106,8 +110,7 @@ def cross_calibrate(
     if whole_number(folds, "folds", least=2) > count:
         raise SettingsError(f"{folds} folds need as many independent functions, not {count}.")
     fit = fit or cdeeponet.fit
-    place = np.random.default_rng(whole_number(seed, "seed", least=0)).permutation(count)
-    fold_of = place[data.units] // (count // folds)
+    fold_of = shuffled(data.units, seed) // (count // folds)
     operators, scores, units = [], [], []
     for fold in range(folds):
         held = data[fold_of == fold]
@@ -135,6 +138,7 @@ def scorer_for(
         None,
     )
     scorer.require_points(data.domain)
+    scorer.truth(data.block(slice(1)))
     scorer.require_bounds(data)
     return scorer
 
@@ -145,7 +149,7 @@ def _score(
     score: str | ScoreFunction | None,
     scorer: Scorer,
     own_units: bool = True,
-) -> tuple[Scorer, Array]:
+) -> tuple[Scorer, Values]:
     if not isinstance(operator, Operator):
         raise SettingsError(f"Expected the result of fit or wrap; got {type(operator).__name__}.")
     seen = operator.origin.has_seen(data.query) | operator.origin.has_seen_cluster(data)
@@ -155,14 +159,24 @@ def _score(
             f"in training (the first at index {first_index(seen)[0]}), which would void the "
             "guarantee. Take both sets from one call of data.split(...)."
         )
-    prediction = scorer.predict(operator, data.query)
-    natural = operator.natural_score or ("residual" if prediction.below is None else "normalized")
-    scorer = replace(
-        scorer,
-        score=registry.resolve(ScoreFunction, score or natural),
-        channel_units=operator.origin.channel_units if own_units else None,
-    )
-    return scorer, scorer.scores(prediction, data)
+    given = None if score is None else registry.resolve(ScoreFunction, score)
+    scorer = replace(scorer, channel_units=operator.origin.channel_units if own_units else None)
+
+    @cache
+    def suited(spread: bool) -> Scorer:
+        natural = operator.natural_score or ("normalized" if spread else "residual")
+        return replace(scorer, score=given or registry.resolve(ScoreFunction, natural))
+
+    def work(rows: slice) -> tuple[bool, Array]:
+        block = data.block(rows)
+        prediction = scorer.predict(operator, block.query)
+        spread = prediction.below is not None
+        return spread, suited(spread).scores(prediction, block)
+
+    spool, blocks = Spool(len(data), spill=True), scorer.blocks(operator, data.query, data.on_disk)
+    for spread, scores in team.current().map(work, blocks):  # noqa: B007
+        spool.add(scores)
+    return suited(spread), spool.values()
 
 
 def _bounds(bounds: Any) -> Array:

@@ -11,6 +11,7 @@ from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.query import Query
 from cdeeponet.data.sketch import Sketch
+from cdeeponet.data.splitting import shuffled
 
 _MOST = 10_000
 _FALSE_ALARMS = 0.002
@@ -26,7 +27,10 @@ class Familiarity:
     @classmethod
     def of(cls, data: OperatorData, sketch: Sketch | None) -> "Familiarity":
         """Without a sketch of the training inputs, every other calibration unit stands in."""
-        rows = data.representatives[:_MOST]
+        most = min(_MOST, max(1000, 2**20 // data.query.width))
+        rows = np.sort(
+            data.representatives[np.argsort(shuffled(np.arange(data.units.max() + 1), 0))[:most]]
+        )
         if sketch is None:
             sketch, rows = Sketch.of(data.query.take(rows[::2])), rows[1::2]
         novelty = sketch.novelty(data.query.take(rows)) if len(rows) else np.empty(0)

@@ -1,7 +1,7 @@
 """CV+: every function both trains and calibrates, in different folds."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from cdeeponet.conformal.ladder import Ladder
 from cdeeponet.conformal.rank import calibration_size, rank
-from cdeeponet.conformal.rule import Law, Request, Rule
+from cdeeponet.conformal.rule import Ends, Law, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.stored import Values
 from cdeeponet.errors import GuaranteeError, warn
 from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.operator import Operator
@@ -31,7 +32,7 @@ class Folds(Rule):
     """The calibration units of all folds together."""
 
     @classmethod
-    def of(cls, scores: list[Array], units: list[Array]) -> "Folds":
+    def of(cls, scores: list[Values], units: list[Array]) -> "Folds":
         each = len(np.unique(units[0]))
         single = all(part.shape[:2] == (each, 1) for part in scores)
         ladders = [
@@ -45,7 +46,7 @@ class Folds(Rule):
             )
         return cls(np.stack([ladder.rungs[:, :-1].T for ladder in ladders]), each * len(ladders))
 
-    def band(self, operator: Operator, scorer: Scorer, request: Request) -> tuple[Array, ...]:
+    def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
         request.refuse("CV+", "delta", "weights")
         assert isinstance(operator, Blend)
         k, (folds, count, _) = rank(self.size, request.alpha), self.rungs.shape
@@ -57,9 +58,9 @@ class Folds(Rule):
         # The k-th end is among the outermost few of each fold.
         outer = max(self.size - k, 0) * (folds * count // self.size) + 1
         top = self.rungs[:, -outer:] if k <= self.size else np.full_like(self.rungs[:, :1], np.inf)
-        query, bands = request.query, []
+        query = request.query
         values = query.domain.size * scorer.layout.channels
-        for block in chunks(len(query), folds * values, 2**21):
+        for block in chunks(len(query), folds * values + query.width, 2**21):
             part = query.take(block)
             found = [scorer.predict(fold, part) for fold in operator.parts]
             for rows in chunks(len(part), folds * top.shape[1] * values, 2**21):
@@ -75,8 +76,7 @@ class Folds(Rule):
                 )
                 lower = np.partition(lower, outer - 1, axis=0)[outer - 1]
                 upper = np.partition(upper, -outer, axis=0)[-outer]
-                bands.append((center, np.minimum(lower, upper), np.maximum(lower, upper)))
-        return tuple(map(np.concatenate, zip(*bands, strict=True)))
+                yield center, np.minimum(lower, upper), np.maximum(lower, upper)
 
     def guaranteed(self, alpha: float) -> float:
         """1 - 2α - min{2(1 - 1/K) / (n/K + 1), (1 - K/n) / (K + 1)}."""

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cdeeponet.conformal.ordering import in_order
 from cdeeponet.conformal.rank import exact, rank
 from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.stored import Values, blocks_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,27 +27,24 @@ class Ladder:
     """Whether a unit may have several scores in a cell."""
 
     @classmethod
-    def of(cls, scores: Array, units: Array, resolution: int = 1) -> "Ladder":
+    def of(cls, scores: Values, units: Array, resolution: int = 1) -> "Ladder":
         """From `(functions, values, cells)` scores, NaN where unobserved.
 
         A `resolution` of r gives r rungs for each unit, at k = 1/r, 2/r and so on.
         """
-        n = len(np.unique(units))
+        scores = np.asarray(scores) if scores.shape[1] == 1 else scores  # each becomes a rung
+        n, sizes = len(np.unique(units)), _sizes(scores)
         rungs = np.full((scores.shape[2], n * resolution + 1), np.inf)
-        sizes = scores.shape[1] - np.isnan(scores).sum(axis=1)
-        size = int(sizes.max())
-        if n == len(scores) and ((sizes == 0) | (sizes == size)).all():
-            ordered = scores.reshape(-1, len(rungs)).T.copy()
-            ordered.sort()
-            needed = -(-np.arange(1, n * resolution + 1) * size // resolution)
-            rungs[:, :-1] = np.fmin(ordered[:, needed - 1], np.inf)
-            return cls(rungs, (sizes > 0).sum(axis=0), size > 1)
+        if n == len(scores) and scores.shape[1] == 1 == resolution:  # all cells in one sort
+            np.fmin(scores[:, 0].T, np.inf, out=rungs[:, :-1])
+            rungs.sort()
+            return cls(rungs, sizes.sum(axis=0), False)
         counts = np.zeros(len(rungs), dtype=int)
-        for cell in np.flatnonzero(sizes.any(axis=0)):
-            values, owners, parts, counts[cell] = _pooled(scores[:, :, cell], units)
-            found = values[_completions(owners, parts, int(counts[cell]), resolution)]
+        for cell in np.flatnonzero(sizes.any(axis=0)).tolist():
+            parts, counts[cell] = _parts(sizes[:, cell], units)
+            found = _rungs(scores, cell, sizes[:, cell], parts, int(counts[cell]), resolution)
             rungs[cell, : len(found)] = found
-        return cls(rungs, counts, True)
+        return cls(rungs, counts, bool(n < len(scores) or sizes.max() > 1))
 
     def ranks(self, alpha: float, delta: float | None) -> Array:
         counts, which = np.unique(self.counts, return_inverse=True)
@@ -69,8 +68,10 @@ class WeightedLadder:
     def of(cls, scores: Array, units: Array, weights: Array) -> "WeightedLadder":
         cells, length = scores.shape[2], scores.shape[0] * scores.shape[1]
         rungs, heights = np.full((cells, length + 1), np.inf), np.zeros((cells, length))
+        sizes = _sizes(scores)
         for cell in range(cells):
-            values, owners, parts, _ = _pooled(scores[:, :, cell], units)
+            parts, _ = _parts(sizes[:, cell], units)
+            ((values, owners),) = in_order(scores, cell, int(sizes[:, cell].sum()), owners=True)
             rungs[cell, : len(values)] = values
             heights[cell, : len(values)] = weights[owners] / parts[owners]
         return cls(rungs, np.cumsum(heights, axis=1, dtype=np.longdouble).astype(np.float64))
@@ -86,35 +87,41 @@ class WeightedLadder:
         return np.stack(found, axis=1)
 
 
-def _pooled(scores: Array, units: Array) -> tuple[Array, Array, Array, int]:
-    """The observed scores in order, and whose each is.
+def _sizes(scores: Values) -> Array:
+    """`(functions, cells)`: how many scores were observed."""
 
-    A unit's mass is split evenly over its functions and then over their scores. Also returns
-    into how many parts that is for each function, and the number of units.
+    def count(block: Array) -> Array:
+        missing = np.isnan(block)
+        return block.shape[1] - (missing.sum(axis=1) if missing.any() else 0 * missing[:, 0])
+
+    return np.concatenate([count(scores[rows]) for rows in blocks_of(scores)])
+
+
+def _parts(sizes: Array, units: Array) -> tuple[Array, int]:
+    """Into how many parts each function's unit is split for its scores, and the number of units.
+
+    A unit's mass is split evenly over its functions and then over their scores.
     """
-    observed = ~np.isnan(scores)
-    sizes = observed.sum(axis=1)
     members = np.bincount(units, weights=sizes > 0).astype(int)
-    values = scores[observed]
-    order = np.argsort(values)
-    owners = np.repeat(np.arange(len(sizes)), sizes)[order]
-    return (
-        values[order],
-        owners,
-        np.maximum(sizes * members[units], 1),
-        int(np.count_nonzero(members)),
-    )
+    return np.maximum(sizes * members[units], 1), int(np.count_nonzero(members))
 
 
-def _completions(owners: Array, parts: Array, n: int, resolution: int) -> Array:
-    """Where the running mass reaches each rung, in integers so that no rounding can move one."""
-    whole = math.lcm(*set(parts.tolist()))
-    fits = whole * n * resolution < 2**63
-    masses = np.array(
-        [whole // p * resolution for p in parts.tolist()], np.int64 if fits else object
-    )
-    completed, carried = np.empty(len(owners), dtype=np.int64), 0
-    for block in chunks(len(owners), 1):
-        running = np.cumsum(masses[owners[block]]) + carried
-        completed[block], carried = running // whole, running[-1]
-    return np.searchsorted(completed, np.arange(1, n * resolution + 1))
+def _rungs(scores: Values, cell: int, sizes: Array, parts: Array, n: int, resolution: int) -> Array:
+    """The scores at which the running mass reaches each rung, in integers so that no rounding
+    can move one."""
+    distinct = np.unique(parts[sizes > 0]).tolist()
+    whole = math.lcm(*distinct)
+    kind = np.int64 if whole * n * resolution < 2**62 else object
+    masses = np.array(whole, kind) // parts.astype(kind) * resolution
+    needed = np.arange(1, n * resolution + 1).astype(kind) * whole
+    found, carried = [], 0
+    for values, *owners in in_order(scores, cell, int(sizes.sum()), owners=len(distinct) > 1):
+        for block in chunks(len(values), 1) if owners else [slice(None)]:
+            running = np.cumsum(masses[owners[0][block]]) if owners else None
+            added = len(values) * resolution if running is None else running[-1]
+            start, end = np.searchsorted(needed, [carried, carried + added], "right")
+            left = needed[start:end] - carried
+            places = (left - 1) // resolution if running is None else np.searchsorted(running, left)
+            found.append(values[block][places])
+            carried += added
+    return np.concatenate(found)

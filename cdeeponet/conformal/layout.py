@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
-from cdeeponet.data.dataset import Names, OperatorData
+from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query, Shapes, as_inputs
 from cdeeponet.errors import DataError
 from cdeeponet.operators.prediction import Prediction
@@ -30,7 +31,7 @@ class Layout:
             data.channel_axis,
             data.names,
             data.domain.size,
-            not data.observed.all(),
+            data.masked,
         )
 
     @property
@@ -64,7 +65,7 @@ class Layout:
             "shapes": list(self.shapes.items()),
             "grid": self.grid and {"coords": self.grid.coords, "shape": self.grid.shape},
             "channel_axis": self.channel_axis,
-            "names": vars(self.names),
+            "names": self.names.state(),
             "points": self.points,
             "masked": self.masked,
         }
@@ -76,7 +77,7 @@ class Layout:
             dict(state["shapes"]),
             grid and Domain.of(grid["coords"], grid["shape"]),
             state["channel_axis"],
-            Names(**state["names"]),
+            Names.restore(state["names"]),
             state["points"],
             state["masked"],
         )

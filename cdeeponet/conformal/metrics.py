@@ -1,21 +1,24 @@
 """How a band did on functions whose outputs are known."""
 
 import math
-from dataclasses import dataclass, field
+from collections import defaultdict
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cdeeponet.conformal.band import UNFAMILIAR, Band
 from cdeeponet.conformal.chance import coverage_range
-from cdeeponet.conformal.rule import Law
+from cdeeponet.conformal.rule import Ends, Law
 from cdeeponet.conformal.scorer import Scorer
-from cdeeponet.data.arrays import Array
+from cdeeponet.data.arrays import Array, chunks
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labels import rows_by_group
 
+_SAMPLE = 2**22
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Metrics:
     """Each figure is averaged over a function's observed values, and then over functions."""
 
@@ -39,17 +42,17 @@ class Metrics:
     unfamiliar: bool
     coverage_by_channel: list[float]
     coverage_by_width: list[float]
-    """In the narrowest quarter of the values, and so on to the widest."""
+    """In the narrowest quarter of the values, and so on; of the first four million values."""
     coverage_by_group: dict[str, float]
     """Of the promise."""
-    coverage_by_location: list[Any] | None = field(repr=False)
+    coverage_by_location: list[Any] | None
     """Shaped like one output, on a shared grid."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values; what is not finite becomes None."""
         return dict(_plain(vars(self)))
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         rows = (f"  {name:<25}{value}" for name, value in self.rows().items())
         return "\n".join([self.promise, *rows, self.verdict])
 
@@ -65,47 +68,82 @@ class Metrics:
         }
 
 
-def measure(band: Band, data: OperatorData, scorer: Scorer, law: Law) -> Metrics:
-    y, observed = scorer.truth(data)
-    center, lower, upper = (a.reshape(y.shape) for a in (band.center, band.lower, band.upper))
-    outside = np.maximum(np.maximum(lower - y, y - upper), 0)
-    inside, widths = outside == 0, upper - lower
+class Tally:
+    """Compares bands with the truth block by block, and keeps a few numbers for each function."""
 
-    # Reducing the misses as if they were scores says whether the promise was kept.
-    missed = scorer.guarantee.reduce(np.where(observed, ~inside, np.float32("nan")))
-    kept = _mean(_mean(missed == 0, ~np.isnan(missed), 1), None, 1)
-    by_unit = np.bincount(data.units, kept) / np.bincount(data.units)
-    expected = coverage_range(by_unit, law, binary=missed.size == len(by_unit))
+    def __init__(self, scorer: Scorer, data: OperatorData) -> None:
+        self.scorer, self.data, self.done = scorer, data, 0
+        self.figures: dict[str, list[Array]] = defaultdict(list)
+        self.sample: list[tuple[Array, ...]] = []
+        self.located: Any = 0
 
-    # Norms are taken relative to the largest value, so that no square overflows.
-    size = np.abs(y).max(axis=(1, 2), keepdims=True)
-    size = np.where(size > 0, size, np.nan)
-    errors = np.sqrt(_mean(((center - y) / size) ** 2, observed) / _mean((y / size) ** 2, observed))
+    def add(self, ends: Ends) -> None:
+        for rows in chunks(len(ends[0]), ends[0][0].size, 2**20 if self.data.on_disk else 2**17):
+            center, lower, upper = (end[rows] for end in ends)
+            self._add(
+                self.data.block(slice(self.done, self.done + len(center))), center, lower, upper
+            )
+            self.done += len(center)
 
-    shares, width = _mean(inside, observed), float(_mean(widths, observed).mean())
-    located = _mean(inside, observed, 0).reshape(band.center.shape[1:])
-    return Metrics(
-        coverage=float(shares.mean()),
-        function_coverage=float((shares == 1).mean()),
-        width=width,
-        interval_score=width + 2 / band.alpha * float(_mean(outside, observed).mean()),
-        relative_l2=float(_mean(errors, None, 0)),
-        alpha=band.alpha,
-        functions=len(data),
-        promise=band.promise,
-        promised_coverage=float(by_unit.mean()),
-        expected_range=expected,
-        verdict=_verdict(by_unit.mean(), expected) + f" {UNFAMILIAR}" * band.unfamiliar,
-        unfamiliar=band.unfamiliar,
-        coverage_by_channel=_mean(_mean(inside, observed, 1), None, 0).tolist(),
-        coverage_by_width=_by_width(inside, widths, observed),
-        coverage_by_group={
-            group: float(kept[rows].mean())
-            for group, rows in rows_by_group(data.groups).items()
-            if group is not None
-        },
-        coverage_by_location=np.atleast_1d(located).tolist() if band.domain.shared else None,
-    )
+    def _add(self, data: OperatorData, center: Array, lower: Array, upper: Array) -> None:
+        y, observed = self.scorer.truth(data)
+        outside = np.maximum(np.maximum(lower - y, y - upper), 0)
+        inside, widths = outside == 0, upper - lower
+        # Reducing the misses as if they were scores says whether the promise was kept.
+        missed = self.scorer.guarantee.reduce(np.where(observed, ~inside, np.float32("nan")))
+        self.binary = missed[0].size == 1
+        # Norms are taken relative to the largest value, so that no square overflows.
+        size = np.abs(y).max(axis=(1, 2), keepdims=True)
+        size = np.where(size > 0, size, np.nan)
+        with np.errstate(over="ignore"):
+            errors = _mean(((center - y) / size) ** 2, observed) / _mean((y / size) ** 2, observed)
+        for name, figure in {
+            "kept": _mean(_mean(missed == 0, ~np.isnan(missed), 1), None, 1),
+            "shares": _mean(inside, observed),
+            "widths": _mean(widths, observed),
+            "outside": _mean(outside, observed),
+            "errors": np.sqrt(errors),
+            "sizes": _mean(np.abs(center - y), observed, 1),
+            "channels": _mean(inside, observed, 1),
+        }.items():
+            self.figures[name].append(figure)
+        self.located = self.located + np.stack([(inside & observed).sum(0), observed.sum(0)])
+        if self.done * y[0].size < _SAMPLE:
+            # In single precision, so that the padding of a constant band does not rank its values.
+            self.sample.append((inside, widths.clip(max=1e38).astype(np.float32), observed))
+
+    def __getitem__(self, figure: str) -> Array:
+        return np.concatenate(self.figures[figure])
+
+    def metrics(self, band: Band, law: Law) -> Metrics:
+        """`band` gives the level, the promise and the shape; it need not hold every function."""
+        units, kept, width = self.data.units, self["kept"], float(self["widths"].mean())
+        by_unit = np.bincount(units, kept) / np.bincount(units)
+        expected = coverage_range(by_unit, law, self.binary and len(kept) == len(by_unit))
+        located = self.located[0] / np.where(self.located[1], self.located[1], np.nan)
+        located = np.atleast_1d(located.reshape(band.center.shape[1:]))
+        return Metrics(
+            coverage=float(self["shares"].mean()),
+            function_coverage=float((self["shares"] == 1).mean()),
+            width=width,
+            interval_score=width + 2 / band.alpha * float(self["outside"].mean()),
+            relative_l2=float(_mean(self["errors"], None, 0)),
+            alpha=band.alpha,
+            functions=len(kept),
+            promise=band.promise,
+            promised_coverage=float(by_unit.mean()),
+            expected_range=expected,
+            verdict=_verdict(by_unit.mean(), expected) + f" {UNFAMILIAR}" * band.unfamiliar,
+            unfamiliar=band.unfamiliar,
+            coverage_by_channel=_mean(self["channels"], None, 0).tolist(),
+            coverage_by_width=_by_width(*map(np.concatenate, zip(*self.sample, strict=True))),
+            coverage_by_group={
+                group: float(kept[rows].mean())
+                for group, rows in rows_by_group(self.data.groups).items()
+                if group is not None
+            },
+            coverage_by_location=located.tolist() if band.domain.shared else None,
+        )
 
 
 def _mean(values: Array, where: Any, axis: int | tuple[int, ...] = (1, 2)) -> Array:
@@ -120,8 +158,7 @@ def _by_width(inside: Array, widths: Array, observed: Array) -> list[float]:
     totals = np.zeros((2, 4))
     for channel in np.flatnonzero(observed.any(axis=(0, 1))):
         seen = observed[..., channel]
-        # In single precision, so that the padding of a constant band does not rank its values.
-        width = widths[..., channel][seen].clip(max=1e38).astype(np.float32)
+        width = widths[..., channel][seen]
         quarter = np.searchsorted(np.sort(width)[(len(width) * np.arange(1, 4) - 1) // 4], width)
         totals += np.bincount(quarter, inside[..., channel][seen], 4), np.bincount(quarter, None, 4)
     return (totals[0] / np.where(totals[1] > 0, totals[1], np.nan)).tolist()

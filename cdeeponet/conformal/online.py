@@ -9,16 +9,14 @@ import numpy as np
 
 from cdeeponet.conformal.guarantees import percent
 from cdeeponet.conformal.rank import calibration_size, exact
-from cdeeponet.conformal.rule import Law, Request, Rule
-from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.rule import Law, Request, Rule, Thresholds
 from cdeeponet.conformal.split import Split
 from cdeeponet.data.arrays import Array
 from cdeeponet.errors import GuaranteeError, SettingsError
-from cdeeponet.operators.operator import Operator
 
 
 @dataclass(frozen=True, eq=False)
-class Online(Rule):
+class Online(Thresholds):
     """q ← q + η (err - α), never clipped. Each array has a value for each cell."""
 
     alpha: float
@@ -90,11 +88,10 @@ class Online(Rule):
         if exact(alpha) != exact(self.alpha):
             raise GuaranteeError(f"This band is updated online for alpha={self.alpha} alone.")
 
-    def band(self, operator: Operator, scorer: Scorer, request: Request) -> tuple[Array, ...]:
+    def thresholds(self, request: Request) -> Array:
         request.refuse("an online band", "delta", "weights")
         self.require_level(request.alpha)
-        prediction = scorer.predict(operator, request.query)
-        return prediction.center, *scorer.ends(prediction, self.q[None])
+        return self.q[None]
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
         return (

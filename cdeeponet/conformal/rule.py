@@ -1,7 +1,7 @@
 """How thresholds are chosen: from held-out functions, online, or across folds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,8 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
 from cdeeponet.errors import GuaranteeError
 from cdeeponet.operators.operator import Operator
+
+Ends = tuple[Array, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,8 +44,8 @@ class Rule(ABC):
         return False
 
     @abstractmethod
-    def band(self, operator: Operator, scorer: Scorer, request: Request) -> tuple[Array, ...]:
-        """The centre, lower end and upper end of the target."""
+    def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
+        """The centre, lower end and upper end of the target, for consecutive blocks."""
 
     @abstractmethod
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
@@ -54,3 +56,19 @@ class Rule(ABC):
 
     @abstractmethod
     def state(self) -> dict[str, Any]: ...
+
+
+class Thresholds(Rule):
+    """A rule whose band is one operator's interval at a threshold."""
+
+    @abstractmethod
+    def thresholds(self, request: Request) -> Array:
+        """`(functions or 1, cells)`."""
+
+    def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
+        q = self.thresholds(request)
+        blocks = scorer.blocks(operator, request.query)
+        for rows in blocks:
+            query = request.query.take(rows) if len(blocks) > 1 else request.query
+            prediction = scorer.predict(operator, query)
+            yield prediction.center, *scorer.ends(prediction, q[rows] if len(q) > 1 else q)

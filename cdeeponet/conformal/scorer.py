@@ -10,9 +10,10 @@ from cdeeponet.conformal.functionals import Functional
 from cdeeponet.conformal.guarantees import Guarantee, PerLocation, Pointwise, as_guarantee
 from cdeeponet.conformal.layout import Layout
 from cdeeponet.conformal.scoring import EPSILON, ends_of, scores_of
-from cdeeponet.data.arrays import Array, first_index
+from cdeeponet.data.arrays import Array, chunks, first_index
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query
 from cdeeponet.errors import DataError, FileError, GuaranteeError
 from cdeeponet.interfaces.score import ScoreFunction
@@ -33,6 +34,22 @@ class Scorer:
     channel_units: Array | None
     """The size of each channel in the training data."""
 
+    @property
+    def names(self) -> Names:
+        """Of the target."""
+        names = self.layout.names
+        if self.functional is None:
+            return names
+        outputs, units = f"{self.functional.name} of {names.outputs}", {}
+        if self.functional.name in ("maximum", "minimum", "mean"):
+            units = {outputs if key == names.outputs else key: u for key, u in names.units.items()}
+        return Names(outputs=outputs, channels=names.channels, units=units)
+
+    def blocks(self, operator: Operator, query: Query, on_disk: bool = False) -> list[slice]:
+        """The functions to take at a time, so that memory does not grow with their number."""
+        budget = 2**20 if on_disk or query.on_disk else operator.block
+        return chunks(len(query), query.width + query.domain.size * self.layout.channels, budget)
+
     def predict(self, operator: Operator, query: Query) -> Prediction:
         """The operator's prediction of the target."""
         prediction = self.layout.checked(operator.predict(query))
@@ -47,7 +64,9 @@ class Scorer:
             return data
         y = np.where(data.observed, data.values, np.nan)
         y = self.functional(y, data.domain, data.channel_axis)
-        return OperatorData(data.inputs, [0.0], y, mask=~np.isnan(y), clusters=data.clusters)
+        target = OperatorData(data.inputs, [0.0], y, mask=~np.isnan(y), clusters=data.clusters)
+        target.names = self.names
+        return target
 
     def truth(self, data: OperatorData) -> tuple[Array, Array]:
         """The target's values, and where they were observed."""
@@ -61,12 +80,14 @@ class Scorer:
         return self.guarantee.reduce(scores if units is None else scores / units)
 
     def require_bounds(self, data: OperatorData) -> None:
-        y, observed = self.truth(data)
-        if self.bounds is not None and (beyond := observed & (self.clipped(y) != y)).any():
-            raise GuaranteeError(
-                f"Function {first_index(beyond)[0]} has the value {y[beyond][0]:g}, outside "
-                "bounds. Clipping keeps the guarantee only for bounds that the truth obeys."
-            )
+        for rows in chunks(len(data), data.domain.size, 2**20) if self.bounds is not None else ():
+            y, observed = self.truth(data.block(rows))
+            if (beyond := observed & (self.clipped(y) != y)).any():
+                raise GuaranteeError(
+                    f"Function {rows.start + first_index(beyond)[0]} has the value "
+                    f"{y[beyond][0]:g}, outside bounds. Clipping keeps the guarantee only for "
+                    "bounds that the truth obeys."
+                )
 
     def ends(self, prediction: Prediction, q: Array) -> tuple[Array, Array]:
         """For `(N or 1, cells)` thresholds."""

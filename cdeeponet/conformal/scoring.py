@@ -17,10 +17,10 @@ def scores_of(score: ScoreFunction, prediction: Prediction, y: Array, observed: 
     name = type(score).__name__
     if scores.shape != y.shape:
         raise PluginError(f"The score {name} gave shape {scores.shape} for values {y.shape}.")
-    broken = np.isnan(scores) & observed
-    if broken.any():
+    if np.isnan(scores).any() and (broken := np.isnan(scores) & observed).any():
         raise PluginError(f"The score {name} gave NaN at index {first_index(broken)}.")
-    return scores if observed.all() else np.where(observed, scores, np.nan)
+    complete = observed[:1, :1, :1].all() if not any(observed.strides) else observed.all()
+    return scores if complete else np.where(observed, scores, np.nan)
 
 
 def ends_of(score: ScoreFunction, prediction: Prediction, q: Array) -> tuple[Array, Array]:

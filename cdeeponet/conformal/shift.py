@@ -8,18 +8,16 @@ import numpy as np
 
 from cdeeponet.conformal.guarantees import percent
 from cdeeponet.conformal.ladder import WeightedLadder
-from cdeeponet.conformal.rule import Law, Request, Rule
-from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.rule import Law, Request, Thresholds
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.ratio import LikelihoodRatio
 from cdeeponet.errors import GuaranteeError, warn
-from cdeeponet.operators.operator import Operator
 
 
 @dataclass(frozen=True, eq=False)
-class Shifted(Rule):
+class Shifted(Thresholds):
     ladders: dict[str | None, WeightedLadder]
     effective_size: float
     """(Σ w)² / Σ w²: what the weighted calibration functions are worth."""
@@ -46,7 +44,7 @@ class Shifted(Rule):
     def expects_shift(self) -> bool:
         return True
 
-    def band(self, operator: Operator, scorer: Scorer, request: Request) -> tuple[Array, ...]:
+    def thresholds(self, request: Request) -> Array:
         request.refuse("a band under shift", "delta", *["weights"] * bool(self.ratio))
         weights = self.ratio(request.query) if self.ratio else request.weights
         if weights is None:
@@ -63,8 +61,7 @@ class Shifted(Rule):
                 f"The band is infinite for {unbounded} of {len(q)} functions: too few "
                 "calibration functions are like them."
             )
-        prediction = scorer.predict(operator, request.query)
-        return prediction.center, *scorer.ends(prediction, q)
+        return q
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
         how = (

@@ -9,21 +9,19 @@ import numpy as np
 from cdeeponet.conformal.guarantees import percent
 from cdeeponet.conformal.ladder import Ladder
 from cdeeponet.conformal.rank import calibration_size
-from cdeeponet.conformal.rule import Law, Request, Rule
-from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.rule import Law, Request, Thresholds
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.errors import GuaranteeError, warn
-from cdeeponet.operators.operator import Operator
 
 
 @dataclass(frozen=True, eq=False)
-class Split(Rule):
+class Split(Thresholds):
     ladders: dict[str | None, Ladder]
     """By group, or under None for all functions."""
     clustered: bool
 
-    def band(self, operator: Operator, scorer: Scorer, request: Request) -> tuple[Array, ...]:
+    def thresholds(self, request: Request) -> Array:
         if request.weights is not None:
             raise GuaranteeError("weights= needs a calibration whose functions had weights too.")
         cells = len(next(iter(self.ladders.values())).rungs)
@@ -33,8 +31,7 @@ class Split(Rule):
                 q[rows] = ladder.threshold(request.alpha, request.delta)
             if np.isposinf(q[rows]).any():
                 _warn_infinite(group, ladder, request)
-        prediction = scorer.predict(operator, request.query)
-        return prediction.center, *scorer.ends(prediction, q)
+        return q
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
         subject = "a new function" + " from a new cluster" * self.clustered

@@ -25,29 +25,33 @@ def as_array(values: Any, name: str) -> Array:
         raise DataError(
             f"{name} is not a rectangular array. Pad functions to one length and pass mask=."
         ) from error
+    require_numbers(array, name)
+    return array
+
+
+def require_numbers(array: Any, name: str) -> None:
     if array.dtype.kind == "c":
         raise DataError(f"{name} is complex. Pass the real and imaginary parts as two channels.")
     if array.dtype.kind not in "biuf":
         raise DataError(f"{name} must hold numbers, but its type is {array.dtype}.")
     if array.size == 0:
         raise DataError(f"{name} is empty: its shape is {array.shape}.")
-    return array
 
 
 def first_index(flags: Any) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(flags), flags.shape))
 
 
-def require_finite(array: Array, name: str, where: Any = None, hint: str = "") -> None:
-    bad = ~np.isfinite(array)
-    if where is not None:
-        bad &= where
-    if bad.any():
+def require_finite(
+    array: Array, name: str, where: Any = None, hint: str = "", first_row: int = 0
+) -> None:
+    if np.isfinite(array).all():
+        return
+    if (bad := ~np.isfinite(array) & (True if where is None else where)).any():
         index = first_index(bad)
         value = "NaN" if np.isnan(array[index]) else "an infinite value"
-        raise DataError(
-            f"{name} has {value} at index {index} ({bad.sum()} such in all). {hint}".strip()
-        )
+        index = (index[0] + first_row, *index[1:]) if index else ()
+        raise DataError(f"{name} has {value} at index {index}. {hint}".strip())
 
 
 def whole_number(value: Any, name: str, least: int = 1) -> int:

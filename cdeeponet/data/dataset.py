@@ -2,30 +2,29 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, Rows, as_array, first_index, require_finite
+from cdeeponet.data.arrays import Array, Rows, first_index, require_finite
 from cdeeponet.data.domain import Coords, Domain
 from cdeeponet.data.labels import as_labels, as_weights
+from cdeeponet.data.names import describe
 from cdeeponet.data.query import Inputs, Query, as_inputs
 from cdeeponet.data.splitting import merge, number_by_appearance, split_rows
+from cdeeponet.data.stored import (
+    Values,
+    as_values,
+    blocks_of,
+    derived,
+    on_disk,
+    require_all_finite,
+    settled,
+    view,
+)
 from cdeeponet.errors import DataError
-
-
-@dataclass(frozen=True)
-class Names:
-    """What a file called its arrays: labels for pictures, and keys for later files."""
-
-    inputs: tuple[str, ...] = ()
-    outputs: str = "output"
-    coords: tuple[str, ...] = ()
-    groups: str | None = None
-    clusters: str | None = None
-    weights: str | None = None
 
 
 class OperatorData:
@@ -44,9 +43,9 @@ class OperatorData:
         clusters: A label for each function. Those that share a run or a site are one unit.
         weights: For covariate shift: how much likelier each input is among the functions to come.
         low_fidelity: Cheaper runs of the same operator, on any grid. They only ever train.
-    """
 
-    names = Names()
+    Arrays may come from NumPy, torch, xarray, zarr or h5py. Large ones on disk stay there.
+    """
 
     def __init__(
         self,
@@ -61,13 +60,15 @@ class OperatorData:
         weights: Any = None,
         low_fidelity: "OperatorData | None" = None,
     ) -> None:
-        self.outputs = as_array(outputs, "outputs")
-        self.query = Query(as_inputs(inputs), Domain.of(coords, self.outputs.shape[1:]))
-        _check_outputs(self.outputs, self.query)
+        self._outputs = as_values(outputs, "outputs")
+        carried, self.names = describe(outputs)
+        domain = Domain.of(carried if coords is None else coords, self.shape[1:])
+        self.query = Query(as_inputs(inputs), domain)
+        _check_outputs(self._outputs, self.query)
         if mask is None and isinstance(outputs, np.ma.MaskedArray):
             mask = ~np.ma.getmaskarray(outputs)
-        self.mask = None if mask is None else _mask(mask, self.outputs, self.domain)
-        require_finite(self.outputs, "outputs", self.mask, "Mark missing values with mask=.")
+        self._mask = None if mask is None else _mask(mask, self.shape, domain)
+        require_all_finite(self._outputs, "outputs", self._mask, "Mark missing values with mask=.")
         if not self.domain.shared:
             used = self.observed.any(axis=2, keepdims=True)
             require_finite(np.asarray(self.coords), "coords", used)
@@ -84,6 +85,31 @@ class OperatorData:
         return self.query.inputs
 
     @property
+    def outputs(self) -> Any:
+        self._outputs = settled(self._outputs)
+        return self._outputs
+
+    @property
+    def mask(self) -> Any:
+        self._mask = None if self._mask is None else settled(self._mask)
+        return self._mask
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the outputs."""
+        return self._outputs.shape
+
+    @property
+    def on_disk(self) -> bool:
+        return self.query.on_disk or on_disk(self._outputs)
+
+    @property
+    def masked(self) -> bool:
+        """Whether any value is unobserved."""
+        mask = self._mask
+        return mask is not None and not all(mask[rows].all() for rows in blocks_of(mask))
+
+    @property
     def coords(self) -> Coords:
         return self.domain.coords
 
@@ -94,21 +120,27 @@ class OperatorData:
     @property
     def channel_axis(self) -> tuple[int, ...]:
         """`(C,)`, or `()` when the outputs have no axis of channels."""
-        return self.outputs.shape[1 + len(self.domain.shape) :]
+        return self.shape[1 + len(self.domain.shape) :]
+
+    @property
+    def channels(self) -> int:
+        return prod(self.channel_axis)
 
     @property
     def values(self) -> Array:
         """The outputs as float64 `(N, P, C)`, with 0 where nothing was observed."""
-        values = self.outputs.reshape(len(self), self.domain.size, -1)
-        if self.mask is not None:
+        values = np.asarray(self.outputs).reshape(len(self), self.domain.size, -1)
+        if self._mask is not None:
             values = np.where(self.observed, values, 0)
         return values.astype(np.float64, copy=False)
 
     @property
     def observed(self) -> Array:
         """The mask as `(N, P, C)`."""
-        flags = np.broadcast_to(True, self.outputs.shape) if self.mask is None else self.mask
-        return flags.reshape(len(self), self.domain.size, -1)
+        shape = (len(self), self.domain.size, self.channels)
+        if self._mask is None:
+            return np.broadcast_to(True, shape)
+        return np.asarray(self.mask).reshape(shape)
 
     @cached_property
     def units(self) -> Array:
@@ -117,7 +149,7 @@ class OperatorData:
         A cluster is one unit, and so are repeated runs of one input. An input that all functions
         share tells nothing about repeats.
         """
-        units = number_by_appearance(self.query.fingerprints)
+        units = number_by_appearance(self.query.identities())
         units = units if units.any() else np.arange(len(self))
         return units if self.clusters is None else merge(units, number_by_appearance(self.clusters))
 
@@ -137,26 +169,18 @@ class OperatorData:
         return Domain.of(None, shape).axes if shape else None
 
     def require_channels(self, channels: int) -> None:
-        if self.observed.shape[2] != channels:
+        if self.channels != channels:
             raise DataError(
-                f"The model gives {channels} channels, but the outputs have "
-                f"{self.observed.shape[2]}."
+                f"The model gives {channels} channels, but the outputs have {self.channels}."
             )
 
     def __len__(self) -> int:
-        return len(self.outputs)
+        return len(self._outputs)
 
     def __getitem__(self, rows: Rows | int | list[int]) -> "OperatorData":
         """The functions at a slice, at indices or under a boolean mask."""
         rows = rows if isinstance(rows, slice) else np.atleast_1d(rows)
-        part = copy.copy(self)
-        part.__dict__.pop("units", None)
-        part.query, part.outputs = self.query.take(rows), self.outputs[rows]
-        for name in ("mask", "groups", "clusters", "weights"):
-            if (values := getattr(self, name)) is not None:
-                setattr(part, name, values[rows])
-        if not len(part):
-            raise DataError("The selection holds no function.")
+        part = self._take(rows)
         if self.low_fidelity is not None:
             # A cheap run of a function that is left out would leak it into training.
             left_out = np.setdiff1d(self.query.fingerprints, self.query.fingerprints[rows])
@@ -165,15 +189,37 @@ class OperatorData:
                 part.low_fidelity = self.low_fidelity[kept] if kept.any() else None
         return part
 
+    def block(self, rows: Rows = slice(None)) -> "OperatorData":
+        """Some functions, read into memory, without their low-fidelity runs."""
+        part = self._take(rows)
+        part.query, part._outputs = part.query.loaded(), np.asarray(part._outputs)
+        part._mask, part.low_fidelity = None if self._mask is None else np.asarray(part._mask), None
+        if "fingerprints" in vars(self.query):
+            part.query.fingerprints = self.query.fingerprints[rows]
+        return part
+
+    def _take(self, rows: Rows) -> "OperatorData":
+        part = copy.copy(self)
+        part.__dict__.pop("units", None)
+        part.query, part._outputs = self.query.take(rows), view(self._outputs, rows)
+        part._mask = None if self._mask is None else view(self._mask, rows)
+        for name in ("groups", "clusters", "weights"):
+            if (values := getattr(self, name)) is not None:
+                setattr(part, name, values[rows])
+        if not len(part):
+            raise DataError("The selection holds no function.")
+        return part
+
     def split(
         self, *sizes: float, seed: int = 0, shuffle: bool = True
     ) -> tuple["OperatorData", ...]:
         """Disjoint parts of whole functions, given as fractions or counts.
 
         Clusters and repeats stay whole, which makes counts approximate. `shuffle=False` cuts
-        in the order of the rows.
+        in the order of the rows. Nothing is copied, and data on disk keeps its order.
         """
-        return tuple(self[rows] for rows in split_rows(self.units, sizes, seed, shuffle))
+        parts = split_rows(self.units, sizes, seed, shuffle)
+        return tuple(self[np.sort(rows) if self.on_disk else rows] for rows in parts)
 
     def scatter(self, points: int, rng: np.random.Generator) -> "OperatorData":
         """Each function at its own random choice of `points` of its points."""
@@ -186,8 +232,8 @@ class OperatorData:
         shape = (n, points, *self.channel_axis)
         part = self[:]
         part.query = Query(self.inputs, Domain.of(coords[rows, chosen]))
-        part.outputs = self.outputs.reshape(n, size, -1)[rows, chosen].reshape(shape)
-        part.mask = None if self.mask is None else self.observed[rows, chosen].reshape(shape)
+        part._outputs = np.asarray(self.outputs).reshape(n, size, -1)[rows, chosen].reshape(shape)
+        part._mask = None if self._mask is None else self.observed[rows, chosen].reshape(shape)
         if self.low_fidelity is not None:
             part.low_fidelity = self.low_fidelity.scatter(points, rng)
         return part
@@ -196,8 +242,7 @@ class OperatorData:
         inputs = ", ".join(f"{name} {shape}" for name, shape in self.query.shapes.items())
         where = "a shared grid" if self.domain.shared else "their own points"
         return (
-            f"OperatorData({len(self)} functions: {inputs} -> "
-            f"outputs {self.outputs.shape[1:]} on {where})"
+            f"OperatorData({len(self)} functions: {inputs} -> outputs {self.shape[1:]} on {where})"
         )
 
 
@@ -206,7 +251,7 @@ def require_data(data: Any, name: str) -> None:
         raise DataError(f"{name} must be an OperatorData; got {type(data).__name__}.")
 
 
-def _check_outputs(outputs: Array, query: Query) -> None:
+def _check_outputs(outputs: Values, query: Query) -> None:
     if outputs.shape[:1] != (len(query),):
         raise DataError(
             f"inputs has {len(query)} functions, but outputs has shape {outputs.shape}. "
@@ -226,8 +271,7 @@ def _check_outputs(outputs: Array, query: Query) -> None:
 def _check_low_fidelity(low: OperatorData, high: OperatorData) -> None:
     require_data(low, "low_fidelity")
     found, expected = (
-        (list(data.query.shapes), data.domain.dimension, data.observed.shape[2])
-        for data in (low, high)
+        (list(data.query.shapes), data.domain.dimension, data.channels) for data in (low, high)
     )
     if found != expected:
         raise DataError(
@@ -235,18 +279,23 @@ def _check_low_fidelity(low: OperatorData, high: OperatorData) -> None:
         )
 
 
-def _mask(values: Any, outputs: Array, domain: Domain) -> Array:
-    mask = as_array(values, "mask")
-    if mask.dtype != bool and not np.isin(mask, (0, 1)).all():
-        raise DataError("mask must hold True and False, or 1 and 0.")
-    if mask.shape == (len(outputs), *domain.shape) != outputs.shape:
-        mask = mask[..., None]
-    elif mask.shape != outputs.shape:
-        raise DataError(f"mask has shape {mask.shape}, but outputs has shape {outputs.shape}.")
-    mask = np.broadcast_to(mask.astype(bool, copy=False), outputs.shape)
-    empty = ~mask.reshape(len(mask), -1).any(axis=1)
-    if empty.any():
-        raise DataError(f"mask leaves function {first_index(empty)[0]} with no observed value.")
+def _mask(values: Any, shape: tuple[int, ...], domain: Domain) -> Values:
+    given = as_values(values, "mask")
+    if given.shape not in (shape, (shape[0], *domain.shape)):
+        raise DataError(f"mask has shape {given.shape}, but outputs has shape {shape}.")
+
+    def flags(part: Array) -> Array:
+        if part.dtype != bool and not np.isin(part, (0, 1)).all():
+            raise DataError("mask must hold True and False, or 1 and 0.")
+        part = part.astype(bool, copy=False)[(..., *[None] * (len(shape) - part.ndim))]
+        return np.broadcast_to(part, (len(part), *shape[1:]))
+
+    mask = derived(flags, [given])
+    for rows in blocks_of(mask):
+        if (empty := ~mask[rows].any(axis=tuple(range(1, len(shape))))).any():
+            raise DataError(
+                f"mask leaves function {rows.start + first_index(empty)[0]} with no observed value."
+            )
     return mask
 
 

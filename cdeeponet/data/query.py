@@ -2,47 +2,58 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, Rows, as_array, chunks, require_finite
+from cdeeponet.data.arrays import Array, Rows, chunks
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.stored import Values, as_values, on_disk, require_all_finite, settled, view
 from cdeeponet.errors import DataError
 
-Inputs = Array | dict[str, Array]
+Inputs = Any
+"""An array, or a dict of arrays; each may be `Stored`."""
 Shapes = dict[str, tuple[int, ...]]
 
 
-@dataclass(frozen=True, eq=False)
 class Query:
-    inputs: Inputs
-    """As the user gave them."""
-    domain: Domain
-
-    def __post_init__(self) -> None:
-        if not self.domain.shared and len(self.domain.points) != len(self):
+    def __init__(self, inputs: Inputs, domain: Domain) -> None:
+        self._keys = list(inputs) if isinstance(inputs, dict) else None
+        self._parts: dict[str, Values] = (
+            dict(sorted(inputs.items())) if self._keys else {"inputs": inputs}
+        )
+        self.domain = domain
+        self.shapes: Shapes = {name: part.shape[1:] for name, part in self._parts.items()}
+        if not domain.shared and len(domain.points) != len(self):
             raise DataError(
-                f"coords has shape {self.domain.points.shape}, which is per function, "
+                f"coords has shape {domain.points.shape}, which is per function, "
                 f"but inputs has {len(self)} functions."
             )
 
     def __len__(self) -> int:
-        return len(next(iter(self.named.values())))
+        return len(next(iter(self._parts.values())))
+
+    @property
+    def inputs(self) -> Inputs:
+        """As the user gave them."""
+        self._parts = {name: settled(part) for name, part in self._parts.items()}
+        return self._as_given(self._parts)
 
     @property
     def named(self) -> dict[str, Array]:
-        """The inputs in order of name; a single array is called "inputs"."""
-        if isinstance(self.inputs, dict):
-            return dict(sorted(self.inputs.items()))
-        return {"inputs": self.inputs}
+        """The inputs in memory, in order of name; a single array is called "inputs"."""
+        return {name: np.asarray(part) for name, part in self._parts.items()}
 
     @property
-    def shapes(self) -> Shapes:
-        return {name: array.shape[1:] for name, array in self.named.items()}
+    def width(self) -> int:
+        """`F`, the number of input values of each function."""
+        return sum(map(prod, self.shapes.values()))
+
+    @property
+    def on_disk(self) -> bool:
+        return on_disk(*self._parts.values())
 
     def flat(self) -> Array:
         """All inputs side by side, as float64 `(N, F)`."""
@@ -50,9 +61,19 @@ class Query:
         return np.concatenate(columns, axis=1, dtype=np.float64)
 
     def take(self, rows: Rows) -> "Query":
-        if isinstance(self.inputs, dict):
-            return Query({k: v[rows] for k, v in self.inputs.items()}, self.domain.take(rows))
-        return Query(self.inputs[rows], self.domain.take(rows))
+        """Some of the functions, without a copy."""
+        parts = {name: view(part, rows) for name, part in self._parts.items()}
+        part = Query(self._as_given(parts), self.domain.take(rows))
+        if "fingerprints" in vars(self):
+            part.fingerprints = self.fingerprints[rows]
+        return part
+
+    def loaded(self) -> "Query":
+        return Query(self._as_given(self.named), self.domain)
+
+    def blocks(self) -> list[slice]:
+        """For one pass over the inputs."""
+        return chunks(len(self), self.width, 2**21 if self.on_disk else 2**16)
 
     @cached_property
     def fingerprints(self) -> Array:
@@ -61,16 +82,28 @@ class Query:
         Mantissas are rounded to single precision, so a float32 copy is still the same function.
         """
         digests = bytearray()
-        for rows in chunks(len(self), sum(map(prod, self.shapes.values()))):
-            mantissas, exponents = np.frexp(self.take(rows).flat())
-            rounded = np.ldexp(mantissas.astype(np.float32), exponents, dtype=np.float64)
-            for row in rounded + 0.0:  # turns -0.0 into 0.0
-                digests += hashlib.sha256(row.tobytes()).digest()[:8]
+        for rows in self.blocks():
+            for row in _rounded(self.take(rows).flat()):
+                digests += hashlib.sha256(row).digest()[:8]
         return np.frombuffer(digests, dtype="<u8")
+
+    def identities(self) -> Array:
+        """Numbers that are equal just where the fingerprints are, and mostly cheaper."""
+        if "fingerprints" not in vars(self) and not self.on_disk:
+            first = np.asarray(next(iter(self._parts.values())))
+            sample = first.reshape(len(first), -1)[:, :: max(1, first[0].size // 4)]
+            found = _rounded(sample.astype(np.float64)).view(np.uint64)
+            found = (found >> 29) @ np.uint64(0x9E3779B1) ** np.arange(found.shape[1], dtype="u8")
+            if len(np.unique(found)) == len(found):
+                return found
+        return self.fingerprints
+
+    def _as_given(self, parts: Mapping[str, Values]) -> Inputs:
+        return {key: parts[key] for key in self._keys} if self._keys else parts["inputs"]
 
     def require_shapes(self, expected: Shapes) -> None:
         if self.shapes != expected:
-            got = ", ".join(f"{name} {array.shape}" for name, array in self.named.items())
+            got = ", ".join(f"{name} {part.shape}" for name, part in self._parts.items())
             wanted = ", ".join(
                 f"{name} ({', '.join(['N', *map(str, shape)])})" for name, shape in expected.items()
             )
@@ -91,9 +124,16 @@ def as_inputs(inputs: Any) -> Inputs:
     return named
 
 
-def _input(values: Any, name: str) -> Array:
-    array = as_array(values, name)
+def _input(values: Any, name: str) -> Values:
+    array = as_values(values, name)
     if array.ndim == 0:
         raise DataError(f"{name} is a single number, but needs a row for each function.")
-    require_finite(array, name)
+    require_all_finite(array, name)
     return array
+
+
+def _rounded(values: Array) -> Array:
+    mantissas, exponents = np.frexp(values)
+    rounded = np.ldexp(mantissas.astype(np.float32), exponents, dtype=np.float64, order="C")
+    rounded += 0.0  # turns -0.0 into 0.0
+    return rounded

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query, Shapes
 from cdeeponet.data.scaling import Affine
 
@@ -27,7 +27,8 @@ class Sketch:
     @classmethod
     def of(cls, reference: Query) -> "Sketch":
         """Half of the functions give the directions, and half say what is typical of the rest."""
-        sample = reference.take(slice(None, None, -(-len(reference) // _REFERENCE)))
+        most = min(_REFERENCE, max(32, 2**22 // reference.width))
+        sample = reference.take(slice(None, None, -(-len(reference) // most))).loaded()
         first, second = (sample.take(slice(start, None, 2)) for start in (0, len(sample) > 1))
         scaling = Affine.of_inputs(sample)
         scaling = Affine(first.flat().mean(axis=0), scaling.scale)
@@ -57,7 +58,7 @@ class Sketch:
         the principal subspace, and its roughness along each sampled axis.
         """
         query.require_shapes(self.shapes)
-        parts = [self._describe(query.take(r)) for r in chunks(len(query), len(self.directions))]
+        parts = [self._describe(query.take(r)) for r in query.blocks()]
         components, traits = map(np.concatenate, zip(*parts, strict=True))
         return components, self.typical(traits)
 

@@ -26,6 +26,12 @@ def merge(first: Array, second: Array) -> Array:
     )
 
 
+def shuffled(units: Array, seed: int) -> Array:
+    """Each row's place in a random order of the units."""
+    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
+    return rng.permutation(int(units.max()) + 1)[units]
+
+
 def split_rows(units: Array, sizes: Sequence[float], seed: int, shuffle: bool) -> list[Array]:
     """The rows of each part. Whole units are dealt out, whatever their size.
 
@@ -38,8 +44,7 @@ def split_rows(units: Array, sizes: Sequence[float], seed: int, shuffle: bool) -
         raise SettingsError(
             f"Splitting {len(units)} functions{repeats} as {tuple(sizes)} leaves a part empty."
         )
-    rng = np.random.default_rng(whole_number(seed, "seed", least=0))
-    place = rng.permutation(count)[units] if shuffle else units
+    place = shuffled(units, seed) if shuffle else units
     order = np.argsort(place, kind="stable")
     return np.split(order, np.searchsorted(place[order], ends))[:-1]
 

@@ -1,114 +1,121 @@
-"""The arrays of one file, and which part each of them plays."""
+"""The arrays of one file, by their keys."""
 
+import copy
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array
-from cdeeponet.data.query import Inputs
+from cdeeponet.data import stored
 from cdeeponet.errors import DataError, unknown
-from cdeeponet.files.formats import read_arrays
-from cdeeponet.files.paths import PathLike
+from cdeeponet.files import limits
+from cdeeponet.files.formats import TABLES, read_variables
+from cdeeponet.files.labelled_files import variables
+from cdeeponet.files.variable import TableOptions
 
 Keys = str | Sequence[str] | None
-
-# (inputs, outputs), as the field names them.
-_PAIRS = [("inputs", "outputs"), ("input", "output"), ("x", "y"), ("f", "u"), ("a", "u")]
-_AXES = ("coords", "grid", "x", "y", "z", "t", "time")
+PARTS = {
+    "train": "train|training",
+    "calibration": "val|vali|valid|validation|cal|calib|calibration",
+    "test": "test|testing",
+}
 
 
 class Contents:
-    def __init__(self, path: PathLike) -> None:
-        self.path, self.arrays = path, read_arrays(path)
+    def __init__(self, path: Any, options: TableOptions | None = None) -> None:
+        """From a file, or from an `xarray.Dataset`."""
+        if hasattr(path, "data_vars"):
+            self.path, self.variables, self.whole = "the data set", variables(path), None
+            return
+        self.path, self.variables = path, read_variables(path, options)
+        self.whole = Path(path).stem if Path(path).suffix.lower() in TABLES else None
+        """For a table: the key of all its columns together."""
 
-    def __getitem__(self, key: str) -> Array:
-        return self.arrays[self.spelled(key)]
+    def __getitem__(self, key: str) -> Any:
+        """In memory, unless it is large and its format can stream."""
+        values = self.variables[self.spelled(key)].values
+        if isinstance(values, stored.Source):
+            values = stored.Stored(values)
+        large = values.size * values.dtype.itemsize > stored.STREAM_ABOVE
+        return values if large else np.asarray(values)
+
+    def in_memory(self, key: str) -> Any:
+        values = self[key]
+        if stored.on_disk(values):
+            size = values.size * values.dtype.itemsize
+            limits.refuse(self.path, f"bytes in {key}, which cannot stream", size, limits.IN_MEMORY)
+        return np.asarray(values)
+
+    def shape(self, key: str) -> tuple[int, ...]:
+        return tuple(self.variables[key].values.shape)
+
+    def is_vector(self, key: str) -> bool:
+        shape = self.shape(key)
+        return len(shape) <= 2 and sum(size > 1 for size in shape) <= 1
 
     def spelled(self, key: str) -> str:
         """The key as the file has it: letter case matters only where it tells keys apart."""
-        found = [key] if key in self.arrays else self.called(key)
+        found = [key] if key in self.variables else self.called(key)
         if len(found) != 1:
-            raise DataError(f"{self.path}: {unknown('key', key, self.arrays)}")
+            raise DataError(f"{self.path}: {unknown('key', key, self.variables)}")
         return found[0]
 
     def called(self, *names: str) -> list[str]:
-        return [key for name in names for key in self.arrays if key.lower() == name.lower()]
+        """The keys of these names, in any letter case and in any group."""
+        return [
+            key
+            for name in names
+            for key in self.variables
+            if f"/{key}".lower().endswith(f"/{name}".lower())
+        ]
 
     def keys(self, given: Keys) -> tuple[str, ...]:
         return tuple(map(self.spelled, [given] if isinstance(given, str) else given or ()))
 
-    def ambiguous(self, part: str) -> DataError:
-        listing = ", ".join(f"{key} {array.shape}" for key, array in self.arrays.items())
+    def listing(self) -> str:
+        listed = [f"{key} {self.shape(key)}" for key in self.variables]
+        return ", ".join(listed[:40]) + f" and {len(listed) - 40} more" * (len(listed) > 40)
+
+    def ambiguous(self, role: str) -> DataError:
+        more = " and outputs=" * (role == "inputs"), " and --outputs" * (role == "inputs")
         return DataError(
-            f"Cannot tell which array of {self.path} holds the {part}. It has {listing}. "
-            f"Name it with {part}= in Python or --{part} on the command line."
+            f"Cannot tell which array of {self.path} holds the {role}. It has {self.listing()}. "
+            f"Name it with {role}={more[0]} in Python or --{role}{more[1]} on the command line."
         )
 
-    def only(self, part: str) -> str:
-        """The one table of a file that holds just the inputs or just the outputs."""
-        found = self._tables() or list(self.arrays)
-        if len(found) != 1:
-            raise self.ambiguous(part)
-        return found[0]
+    def parts(self, keys: Sequence[str] = ()) -> list[str]:
+        """Those of a file that is split already, as in f_train, u_train, f_test and u_test.
 
-    def pair(
-        self, inputs: tuple[str, ...], outputs: tuple[str, ...]
-    ) -> tuple[tuple[str, ...], str]:
-        """The keys of the inputs and of the outputs, completed where only one reading fits."""
-        if len(self.arrays) == 1:
+        There are none where `keys` name arrays in full.
+        """
+        if keys and all(key.lower() in map(str.lower, self.variables) for key in keys):
+            return []
+        own = [key for key in self.variables if key != self.whole]
+        return [part for part in PARTS if sum(_without(part, key) != key for key in own) > 1]
+
+    def part(self, name: str | None, keys: Sequence[str]) -> "Contents":
+        """One part, under keys without its name; all, if there are none or `keys` say which."""
+        parts = self.parts(keys if name is None else ())
+        if name is None and not parts:
+            return self
+        if name is None and len(parts) > 1:
             raise DataError(
-                f"{self.path} holds a single array. Give two files: the inputs, then the outputs."
+                f"{self.path} is split already, and has {self.listing()}. Choose among "
+                f"{', '.join(parts)} with part= in Python or --part on the command line."
             )
-        given = {*inputs, *outputs}
-        tables = [key for key in self._tables() if key not in given]
-        if given:
-            tables = [key for key in tables if len(self[key]) == len(self[(outputs or inputs)[0]])]
-            if not (inputs and outputs) and len(tables) != 1:
-                raise self.ambiguous("outputs" if inputs else "inputs")
-            return inputs or (tables[0],), (outputs or tables)[0]
-        for names in _PAIRS:
-            found = self.called(*names)
-            if len(found) == 2:
-                alike = {key for key in tables if len(self[key]) == len(self[found[1]])}
-                if alike == set(found):
-                    return (found[0],), found[1]
-        raise self.ambiguous("inputs")
-
-    def inputs(self, keys: Sequence[str]) -> Inputs:
-        if len(keys) == 1:
-            return self[keys[0]]
-        # MATLAB keeps a parameter with one value for each run as a row.
-        n = max(len(self[key]) for key in keys)
-        return {key: self[key].T if self[key].shape == (1, n) else self[key] for key in keys}
-
-    def coords(self, keys: Sequence[str]) -> Any:
-        arrays = [self[key].ravel() if _is_vector(self[key]) else self[key] for key in keys]
-        return tuple(arrays) if len(arrays) > 1 else arrays[0] if arrays else None
-
-    def find_coords(self, shape: tuple[int, ...], used: set[str]) -> tuple[str, ...]:
-        """Arrays named like coordinates that fit the axes of one function's output."""
-        named = [key for key in self.called(*_AXES) if key not in used]
-        if whole := [key for key in named if key.lower() == "coords"]:
-            return (whole[0],)
-        vectors = [key for key in named if _is_vector(self[key]) and self[key].size in shape]
-        found = [[key for key in vectors if self[key].size == size] for size in shape]
-        if found and not found[-1] and shape[-1] <= 8:
-            found.pop()  # channels
-        if not all(found):
-            return ()
-        if len({self[key].tobytes() for keys in found for key in keys}) > len(
-            set(shape[: len(found)])
-        ):
-            raise self.ambiguous("coords")
-        return tuple(keys[shape[:i].count(shape[i]) % len(keys)] for i, keys in enumerate(found))
-
-    def _tables(self) -> list[str]:
-        reserved = self.called("coords", "mask", "sensors")
-        return [
-            k for k, array in self.arrays.items() if not _is_vector(array) and k not in reserved
-        ]
+        chosen = [p for p in parts if name is None or re.fullmatch(PARTS[p], name.lower())]
+        if not chosen:
+            raise DataError(f"{self.path}: {unknown('part', name, parts)}")
+        part, items = copy.copy(self), self.variables.items()
+        shared = {k: v for k, v in items if all(_without(p, k) == k for p in PARTS)}
+        own = {new: v for key, v in items if (new := _without(chosen[0], key)) != key}
+        part.variables = shared | own
+        return part
 
 
-def _is_vector(array: Array) -> bool:
-    return array.ndim <= 2 and np.squeeze(array).ndim <= 1
+def _without(part: str, key: str) -> str:
+    word = f"(?:{PARTS[part]})"
+    found = re.sub(f"^{word}[_/]|[_/]{word}(?=$|[_/0-9])", "", key, count=1, flags=re.IGNORECASE)
+    return found or key

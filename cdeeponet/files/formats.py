@@ -1,20 +1,34 @@
 """Each file format as a dict of named arrays. No reader runs code from its file."""
 
+import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, as_array
+from cdeeponet.data.arrays import as_array
+from cdeeponet.data.stored import Source, Stored
 from cdeeponet.errors import FileError, unknown
+from cdeeponet.files import limits
+from cdeeponet.files.hdf5_files import read_hdf5, read_new_matlab
+from cdeeponet.files.labelled_files import read_netcdf, read_zarr
 from cdeeponet.files.numpy_files import read_npy, read_npz
 from cdeeponet.files.paths import PathLike, reading
+from cdeeponet.files.text_files import read_table
+from cdeeponet.files.variable import TableOptions, Variable
+
+TABLES = (".csv", ".tsv", ".txt", ".dat")
 
 
 def _torch(path: Path) -> Any:
     import pickle
 
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            limits.check_unpacked(path, sum(member.file_size for member in archive.infolist()))
     import torch
 
     try:
@@ -25,37 +39,72 @@ def _torch(path: Path) -> Any:
 
 
 def _matlab(path: Path) -> Any:
-    from scipy.io import loadmat
+    from scipy.io import loadmat, matlab, whosmat
 
-    return loadmat(path)
+    if matlab.matfile_version(path)[0] == 2:
+        return read_new_matlab(path)
+    limits.check_unpacked(path, sum(8 * prod(map(int, shape)) for _, shape, _ in whosmat(path)))
+    return {name: node for name, node in loadmat(path).items() if not name.startswith("__")}
 
 
 READERS: dict[str, Callable[[Path], Any]] = {
     ".npy": read_npy,
     ".npz": read_npz,
-    ".pt": _torch,
-    ".pth": _torch,
     ".mat": _matlab,
+    **dict.fromkeys((".pt", ".pth"), _torch),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
+    **dict.fromkeys((".nc", ".nc4", ".cdf"), read_netcdf),
+    **dict.fromkeys((".zarr", ".zip"), read_zarr),
 }
 
 
-def read_arrays(path: PathLike) -> dict[str, Array]:
+def read_variables(path: PathLike, options: TableOptions | None = None) -> dict[str, Variable]:
     """A file's arrays of numbers or labels. A single nameless array takes the file's name."""
     suffix = Path(path).suffix.lower()
     with reading(path, f"a {suffix} file") as path:
+        if suffix in TABLES:
+            return read_table(path, options or TableOptions())
         if suffix not in READERS:
-            raise FileError(f"Cannot read {path}. {unknown('file type', suffix, READERS)}")
-        arrays = {name or path.stem: array for name, array in _leaves(READERS[suffix](path), "")}
-    if not arrays:
+            known = [*READERS, *TABLES]
+            raise FileError(f"Cannot read {path}. {unknown('file type', suffix, known)}")
+        found = {}
+        for count, (name, node) in enumerate(_nodes(path, READERS[suffix](path), "", 0)):
+            limits.refuse(path, "entries or more", count, 10 * limits.ARRAYS)
+            if variable := _variable(path, name, node):
+                found[name or path.stem] = variable
+        limits.check_arrays(path, (variable.values for variable in found.values()), streams=True)
+    if not found:
         raise FileError(f"{path} holds no array of numbers.")
-    return arrays
+    return found
 
 
-def _leaves(node: Any, name: str) -> Iterator[tuple[str, Array]]:
+def _nodes(path: Path, node: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
+    limits.refuse(path, "levels of nesting", depth, limits.NESTING)
+    yield name, node
+    if isinstance(node, np.ndarray) and node.dtype.names and node.size == 1:  # a MATLAB struct
+        node = {field: node[field].item() for field in node.dtype.names}
     if isinstance(node, Mapping | list | tuple):
         for key, child in node.items() if isinstance(node, Mapping) else enumerate(node):
-            yield from _leaves(child, f"{name}/{key}" if name else str(key))
-    elif hasattr(node, "detach"):
-        yield name, as_array(node, name)
-    elif isinstance(node, np.ndarray) and node.dtype.kind in "biufcU" and node.size:
-        yield name, node
+            yield from _nodes(path, child, f"{name}/{key}" if name else str(key), depth + 1)
+
+
+def _variable(path: Path, name: str, node: Any) -> Variable | None:
+    """With values that are in memory or `Stored`."""
+    if hasattr(node, "detach") and node.numel():
+        limits.check_arrays(path, [node])  # a tensor may repeat one stored value without end
+        node = as_array(node, name)
+    variable = node if isinstance(node, Variable) else Variable(node)
+    values = variable.values
+    if not isinstance(getattr(values, "dtype", None), np.dtype) or not prod(values.shape):
+        return None
+    if values.dtype.kind not in "biufcU" or isinstance(values, np.generic):
+        return None
+    if isinstance(values, np.ndarray):
+        return variable
+
+    def read(rows: slice) -> Any:
+        with reading(path, "readable"):
+            return np.asarray(values[rows])
+
+    source = Source(read, values.shape, values.dtype, getattr(values, "chunks", None))
+    return replace(variable, values=Stored(source))

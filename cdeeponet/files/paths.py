@@ -1,14 +1,16 @@
 """Opening and replacing files so that a failure has a cause and costs nothing."""
 
 import os
+import re
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cdeeponet.errors import CdeeponetError, FileError
 
 PathLike = str | os.PathLike[str]
+_MARK = re.compile(rb'(generator|format)"?\s*(=|:|content=)\s*"cdeeponet"')
 
 
 @contextmanager
@@ -21,26 +23,37 @@ def reading(path: PathLike, what: str) -> Iterator[Path]:
         yield path
     except CdeeponetError:
         raise
+    except MemoryError:
+        raise FileError(f"{path} does not fit in memory, or is damaged.") from None
     except Exception as error:
         reason = str(error).strip().partition("\n")[0] or type(error).__name__
         raise FileError(f"{path} is damaged or is not {what}: {reason}") from error
 
 
 @contextmanager
-def staging(folder: PathLike) -> Iterator[Path]:
-    """A scratch folder whose files replace those in `folder` once all of them are written."""
+def staging(folder: PathLike, first: str = "", work: Path | None = None) -> Iterator[Path]:
+    """A scratch folder, under `work`, whose files replace those in `folder` once all are whole.
+
+    Files that belong with the one called `first` are removed before it is replaced, so that a
+    kill in between leaves some missing, and never old ones beside new.
+    """
     folder = Path(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".cdeeponet-", dir=folder) as scratch:
+        with tempfile.TemporaryDirectory(prefix=".cdeeponet-", dir=work or folder) as scratch:
             yield Path(scratch)
-            written = sorted(Path(scratch).iterdir())
+            written = sorted(Path(scratch).iterdir(), key=lambda file: file.name != first)
             for file in written:
-                if (folder / file.name).is_dir():
+                if file.is_file() and (folder / file.name).is_dir():
                     raise FileError(f"Cannot write {folder / file.name}: it is a folder.")
+            for file in filter(Path.is_file, Path(scratch).rglob("*")):
                 with file.open("rb+") as handle:
                     os.fsync(handle.fileno())
+            for file in written[1:] if first else ():
+                (folder / file.name).unlink(missing_ok=True)
             for file in written:
+                if (folder / file.name).is_dir():
+                    (folder / file.name).rename(file.with_name(f"{file.name}.old"))
                 file.replace(folder / file.name)
     except OSError as error:
         raise FileError(f"Cannot write to {folder}: {error.strerror or error}.") from error
@@ -53,9 +66,17 @@ def replacing(path: PathLike) -> Iterator[Path]:
         yield scratch / Path(path).name
 
 
-def refuse_foreign(*paths: Path) -> None:
-    """Results have fixed names, which must not cost the user a file of the same name."""
-    for path in filter(Path.is_file, paths):
-        with reading(path, "readable") as path, path.open("rb") as file:
-            if b"cdeeponet" not in file.read(4096):
-                raise FileError(f"{path} was not written by cdeeponet. Choose another --out.")
+def is_marked(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(_MARK.search(file.read(4096)))
+
+
+def refuse_foreign(*paths: Path, ours: Callable[[Path], bool] = is_marked) -> None:
+    """Writing a result must not cost the user a file of the same name."""
+    for path in filter(Path.exists, paths):
+        with suppress(OSError, FileError):
+            if (path.is_file() and not path.stat().st_size) or ours(path):
+                continue
+        raise FileError(
+            f"{path} was not written by cdeeponet. Choose another place for the result."
+        )

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import field_validator
 
 from cdeeponet.errors import PluginError
 from cdeeponet.interfaces.settings import Component, Training
@@ -49,6 +51,13 @@ class OperatorModel(Component):
 
     training: Training = Training()
 
+    @field_validator("training", mode="before")
+    @classmethod
+    def _over_defaults(cls, given: Any) -> Any:
+        """A dict changes only the settings that it names, of the model's own."""
+        own = cls.model_fields["training"].default
+        return Training(**own.model_dump() | given) if isinstance(given, dict) else given
+
     @property
     def by_gradient(self) -> bool:
         """Whether `fit` can train any head's loss. If not, it only ever fits a centre."""
@@ -84,6 +93,9 @@ class OperatorModel(Component):
           its output and those.
         - `rehearse(batch)` replaces it in training, and gives an output and a term for the loss.
         - `review(train, held)` may change its buffers whenever its progress is judged.
+
+        With `replayable = True` it says that a step changes no Python state, so that a GPU may
+        record one step and replay it.
         """
         raise PluginError(f"The model {type(self).__name__} has neither `build` nor `fit`.")
 

@@ -54,15 +54,20 @@ class Batch:
         index = self.points.index
         return len(self.points.distinct) if index is None else index.shape[1]
 
+    @property
+    def tensors(self) -> list[Tensor]:
+        found = (self.inputs, *vars(self.points).values(), self.base, self.targets, self.weights)
+        return [tensor for tensor in found if tensor is not None]
+
     def take(self, rows: Tensor | slice, columns: Tensor | slice = slice(None)) -> "Batch":
         """Some functions at some of their points."""
-        part = self._map_values(lambda values: values[rows][:, columns])
+        part = self.map_values(lambda values: _cut(values, rows, columns))
         return replace(part, inputs=self.inputs[rows], points=self.points.take(rows, columns))
 
     def to(self, device: torch.device, dtype: torch.dtype) -> "Batch":
         index = None if self.points.index is None else self.points.index.to(device)
         return replace(
-            self._map_values(lambda values: values.to(device, dtype)),
+            self.map_values(lambda values: values.to(device, dtype)),
             inputs=self.inputs.to(device, dtype),
             points=Points(self.points.distinct.to(device, dtype), index),
         )
@@ -71,9 +76,15 @@ class Batch:
         """For each function, the mean of `(N, P, C)` losses over its observed values."""
         return (losses if self.weights is None else losses * self.weights).mean((1, 2))
 
-    def _map_values(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+    def map_values(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         base, targets, weights = (
             None if values is None else change(values)
             for values in (self.base, self.targets, self.weights)
         )
         return replace(self, base=base, targets=targets, weights=weights)
+
+
+def _cut(values: Tensor, rows: Tensor | slice, columns: Tensor | slice) -> Tensor:
+    if isinstance(rows, slice) or isinstance(columns, slice):
+        return values[rows][:, columns]
+    return values[rows[:, None], columns]  # without a copy of the whole rows

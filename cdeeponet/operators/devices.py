@@ -1,5 +1,8 @@
 """Where networks run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
 import torch
 
 from cdeeponet.errors import SettingsError, unknown
@@ -14,3 +17,15 @@ def choose_device(name: str | None) -> torch.device:
     if str(name) not in choices:
         raise SettingsError(unknown("device", name, choices))
     return torch.device(name)
+
+
+@contextmanager
+def own_randomness(device: torch.device, seed: int | None = None) -> Iterator[None]:
+    """On this device, with torch's random state put back afterwards."""
+    gpus = [device] * (device.type == "cuda")
+    with torch.random.fork_rng(devices=gpus), torch.cuda.device(device) if gpus else nullcontext():
+        if seed is not None:
+            torch.default_generator.manual_seed(seed)
+            if gpus:
+                torch.cuda.manual_seed(seed)
+        yield

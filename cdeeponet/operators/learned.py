@@ -116,13 +116,15 @@ class Learned(Operator):
         else:
             call = partial(torch.func.functional_call, self._network, args=(batch,))
             output = torch.vmap(call)(self._double_weights)
-        expected = (len(batch), batch.size, batch.channels, self.head.slots)
-        if output.shape[1:] != expected:
+        self.require_shape(output[0], batch)
+        return output
+
+    def require_shape(self, output: Tensor, batch: Batch) -> None:
+        if output.shape != (expected := (len(batch), batch.size, batch.channels, self.head.slots)):
             raise PluginError(
                 f"The model {registry.name_of(self.model)} returned shape "
-                f"{tuple(output.shape[1:])}, but (N, P, C, slots) is {expected}."
+                f"{tuple(output.shape)}, but (N, P, C, slots) is {expected}."
             )
-        return output
 
     def _encoded(self, batch: Batch) -> Batch:
         return replace(batch, inputs=self.model.encode(self.facts, batch.inputs))

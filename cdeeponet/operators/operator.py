@@ -12,6 +12,8 @@ class Operator(ABC):
     """A fixed map from input functions to predictions, in the data's own units."""
 
     origin = Origin()
+    block = 2**20
+    """About how many values to ask it for at a time."""
 
     @property
     def natural_score(self) -> str | None:

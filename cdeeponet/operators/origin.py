@@ -1,6 +1,7 @@
 """Where an operator came from: what calibration needs to know about its training."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +24,8 @@ class Origin:
     """Of the training inputs."""
     channel_units: Array | None = None
     """The deviation of each channel of the training outputs."""
+    curves: Sequence[tuple[str, Array]] = ()
+    """For each stage of training: rows of step, training loss and held-out loss."""
 
     def has_seen(self, query: Query) -> Array:
         if not len(self.seen):

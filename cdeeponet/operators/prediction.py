@@ -28,6 +28,13 @@ class Prediction:
             )
         return self.below, self.above
 
+    @classmethod
+    def joined(cls, parts: list["Prediction"]) -> "Prediction":
+        if len(parts) == 1:
+            return parts[0]
+        names = [name for name, values in vars(parts[0]).items() if values is not None]
+        return cls(**{k: np.concatenate([getattr(part, k) for part in parts]) for k in names})
+
     def take(self, rows: Rows) -> "Prediction":
         return Prediction(**{k: part[rows] for k, part in vars(self).items() if part is not None})
 

@@ -1,86 +1,126 @@
 """A model that exists already, as an operator."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
+from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, as_array, first_index, require_finite
+from cdeeponet.data.arrays import Array, chunks, whole_number
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query, as_inputs
 from cdeeponet.data.sketch import Sketch
-from cdeeponet.errors import DataError, SettingsError
+from cdeeponet.errors import GuaranteeError, SettingsError
+from cdeeponet.operators.answers import as_prediction
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
 
 
 class Wrapped(Operator):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+    block = 2**25
+
+    def __init__(self, model: Callable[..., Any], quantiles: bool, batch_size: int | None) -> None:
+        if not callable(model):
+            raise SettingsError(
+                f"wrap takes a function of (inputs, coords) or a torch module; got "
+                f"{type(model).__name__}. For arrays of predictions, use cdeeponet.Given()."
+            )
+        self.model, self.quantiles, self.batch_size = model, quantiles, batch_size
+        torch = sys.modules.get("torch")
+        self.is_module = torch is not None and isinstance(model, torch.nn.Module)
+        self.takes_coords = self.is_module or _takes_two(model)
+        self.witness: tuple[Query, Array] | None = None
+        """The first function that it was asked about, and its answer."""
+
+    @property
+    def natural_score(self) -> str | None:
+        return "cqr" if self.quantiles else None
 
     def predict(self, query: Query, clues: bool = False) -> Prediction:
-        domain = query.domain
-        answer = self.function(query.inputs, domain.coords if domain.shared else domain.points)
-        if isinstance(answer, tuple) and len(answer) == 2:
-            answer = Prediction(answer[0], answer[1], answer[1])
-        elif not isinstance(answer, Prediction):
-            answer = Prediction(answer)
-        given = as_array(answer.center, "The model's prediction")
-        center = _in_layout(given, query, "prediction")
-        if answer.below is None and answer.above is None:
-            return Prediction(center)
-        below, above = (_spread(side, given.shape, query) for side in answer.spreads)
-        return Prediction(center, below, above).floored()
+        usual = min(256, max(1, 2**20 // (query.width + query.domain.size)))
+        size = self.batch_size or (usual if self.is_module else len(query))
+        parts = [self._predict(query.take(rows).loaded()) for rows in chunks(len(query), 1, size)]
+        if self.witness is None:
+            self.witness = query.take(np.arange(1)).loaded(), parts[0].center[:1].copy()
+        return Prediction.joined(parts)
+
+    def _predict(self, query: Query) -> Prediction:
+        if self.is_module:
+            from cdeeponet.operators.torch_module import call_module
+
+            answer = call_module(self.model, query)  # type: ignore[arg-type]
+        else:
+            coords = query.domain.coords if query.domain.shared else query.domain.points
+            answer = self.model(query.inputs, *[coords] * self.takes_coords)
+        return as_prediction(answer, query, self.quantiles)
+
+    def _repeats(self, query: Query, center: Array) -> bool | None:
+        """None for a model that cannot answer for one function alone."""
+        with suppress(Exception):
+            size = np.ptp(center) or np.abs(center).max()
+            return bool(np.abs(self._predict(query).center - center).max() <= 0.02 * size)
+        return None
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "wrapped"}
+        state = {"kind": "wrapped", "quantiles": self.quantiles, "batch_size": self.batch_size}
+        if self.witness and all(self._repeats(*self.witness) for _ in range(3)):  # not if random
+            query, center = self.witness
+            inputs = list(query.named.items()) if isinstance(query.inputs, dict) else query.inputs
+            return state | {"witness": (inputs, query.domain.coords, query.domain.shape, center)}
+        return state
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], model: Callable[..., Any]) -> "Wrapped":
+        model = model.model if isinstance(model, Wrapped) else model
+        operator = cls(model, state.get("quantiles", False), state.get("batch_size"))
+        if "witness" in state:
+            inputs, coords, shape, center = state["witness"]
+            query = Query(
+                dict(inputs) if isinstance(inputs, tuple) else inputs, Domain.of(coords, shape)
+            )
+            if operator._repeats(query, center) is False:
+                raise GuaranteeError(
+                    "This is not the model that was calibrated: it answers differently for a "
+                    "stored input. Load its weights first, or calibrate it anew."
+                )
+        return operator
 
 
-def wrap(model: Callable[..., Any], trained_on: Any = None) -> Operator:
-    """Use any `model(inputs, coords)` as an operator.
+def wrap(
+    model: Callable[..., Any],
+    trained_on: Any = None,
+    *,
+    quantiles: bool = False,
+    batch_size: int | None = None,
+) -> Operator:
+    """Use a function or a torch module as an operator.
 
-    It gets inputs and coordinates in the form they have in the data. It returns an array shaped
-    like the outputs, a pair `(center, spread)`, or a `Prediction(center, below, above)`.
+    It returns an array shaped like the outputs, a pair `(center, spread)`, or a `Prediction`.
 
-    `trained_on` are its training inputs. With them, calibrating on any of those is refused, and
-    unfamiliar inputs are judged against all of the calibration functions and not half.
+    Args:
+        model: Takes `(inputs, coords)`, or only `inputs`. A function gets them in the form they
+            have in the data. A module gets tensors, with coordinates as `(P, d)` or `(N, P, d)`.
+        trained_on: Its training inputs. Calibrating on any of those is then refused, and
+            unfamiliar inputs are judged against all of the calibration functions and not half.
+        quantiles: Whether it returns `(lower, upper)` or `(lower, center, upper)`.
+        batch_size: The most functions in one call; by default up to 256 for a module.
     """
-    if not callable(model):
-        raise SettingsError(f"wrap takes a function of (inputs, coords); got {model!r}.")
-    operator = Wrapped(model)
+    size = None if batch_size is None else whole_number(batch_size, "batch_size")
+    operator = Wrapped(model, quantiles, size)
     if trained_on is not None:
         query = Query(as_inputs(trained_on), Domain.of(None))
         operator.origin = Origin(seen=np.unique(query.fingerprints), sketch=Sketch.of(query))
     return operator
 
 
-def _in_layout(array: Array, query: Query, name: str) -> Array:
-    require_finite(array, f"The model's {name}")
-    n, domain = len(query), query.domain
-    channels = max(1, array.size // (n * domain.size))
-    accepted = [(n, *domain.shape, channels), (n, domain.size, channels)]
-    if _squeezed(array.shape) not in map(_squeezed, accepted):
-        raise DataError(
-            f"The model's {name} has shape {array.shape}, but {(n, *domain.shape)} was expected, "
-            "with any channels on one more axis at the end."
-        )
-    # A copy, since a model may reuse its output buffer on the next call.
-    return array.reshape(n, domain.size, channels).astype(np.float64)
-
-
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [size for size in shape if size != 1]
-
-
-def _spread(values: Any, shape: tuple[int, ...], query: Query) -> Array:
-    spread = as_array(values, "The model's spread")
+def _takes_two(function: Callable[..., Any]) -> bool:
     try:
-        spread = np.broadcast_to(spread, shape)
-    except ValueError:
-        raise DataError(
-            f"The model's spread has shape {spread.shape}, but its prediction has shape {shape}."
-        ) from None
-    if (spread < 0).any():
-        raise DataError(f"The model's spread is negative at index {first_index(spread < 0)}.")
-    return _in_layout(spread, query, "spread")
+        signature(function).bind(None, None)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code need not say
+        pass
+    return True

@@ -4,13 +4,14 @@ import base64
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import jinja2
 import matplotlib as mpl
 from matplotlib.figure import Figure
 from pydantic import BaseModel
 
-_STYLE = {
+STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -33,7 +34,7 @@ class Section(BaseModel):
     @contextmanager
     def picture(self, caption: str, size: tuple[float, float] = (9, 3)) -> Iterator[Figure]:
         """A figure to draw on, which joins the section when the block ends."""
-        with mpl.rc_context(_STYLE):  # type: ignore[arg-type]
+        with mpl.rc_context(STYLE):
             figure, png = Figure(figsize=size, layout="constrained"), io.BytesIO()
             yield figure
             figure.savefig(png, format="png", dpi=110, metadata={"Software": None})

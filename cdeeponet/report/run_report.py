@@ -1,51 +1,122 @@
-"""The report of one run."""
+"""The report of one evaluation."""
+
+import copy
+import warnings
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from cdeeponet.conformal.band import Band
-from cdeeponet.conformal.metrics import Metrics
+from cdeeponet.conformal.band import UNFAMILIAR, Band
+from cdeeponet.conformal.calibrated import Calibrated
+from cdeeponet.conformal.metrics import Metrics, Tally
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.query import Query
+from cdeeponet.errors import CdeeponetWarning, GuaranteeError
+from cdeeponet.operators.blend import Blend
+from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.prediction import Prediction
+from cdeeponet.report import diagnostics
 from cdeeponet.report.page import Section, render_page
-from cdeeponet.report.pictures import draw_band
+from cdeeponet.report.pictures import draw_function
+from cdeeponet.report.scene import Scene
 
-_CHANNELS_SHOWN = 4
+_CHANNELS_SHOWN, _VALUES_SHOWN = 4, 2**19
+_LEVELS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
 
 
 def run_report(
-    source: str, setup: dict[str, str], band: Band, metrics: Metrics, test: OperatorData
-) -> str:
-    sections = [
-        Section(
-            title="Results",
-            text=f"Measured on functions that played no part in training or calibration. "
-            f"{metrics.verdict}",
-            rows=[metrics.rows()],
-        ),
-        _bands(band, test),
-        Section(title="How it was made", rows=[setup]),
-    ]
-    return render_page(f"Bands for {source}", metrics.promise, sections)
+    calibrated: Calibrated,
+    test: OperatorData,
+    alpha: float,
+    delta: float | None,
+    source: str,
+    setup: dict[str, str],
+) -> tuple[str, Metrics, Tally]:
+    """The figures are for all of `test`, and the pictures for as much as is quick to draw."""
+    whole, tally, metrics = calibrated.compare(test, alpha, delta)
+    stride = -(-len(test) // max(50, _VALUES_SHOWN // (test.domain.size * test.channels)))
+    sample, worst = test.block(slice(None, None, stride)), int(tally["shares"].argmin())
+    origin = calibrated.operator.origin
+    with warnings.catch_warnings(action="ignore", category=CdeeponetWarning):  # said once above
+        shown = np.union1d(np.arange(0, len(test), stride), [worst])
+        calibrated = replace(calibrated, operator=_remembering(calibrated.operator))
+        sections = _bands(calibrated, test.block(shown), shown, alpha, delta)
+        sections.append(_levels(calibrated, sample, alpha, delta))
+    if stride > 1:
+        sections[1].text += f" Pictures show one function in {stride}, and the worst."
+    results = Section(title="Results", text=metrics.verdict, rows=[metrics.rows()])
+    made = Section(
+        title="How it was made", rows=[{"Model": origin.description} | origin.notes | setup]
+    )
+    if origin.curves:
+        height = 3 * (1 + (len({label for label, _ in origin.curves}) > 2))
+        with made.picture("The loss during each stage of training.", (9, height)) as figure:
+            diagnostics.draw_training(figure, origin.curves)
+    sections = [results, *sections, _familiarity(whole), made]
+    return render_page(f"Bands for {source}", metrics.promise, sections), metrics, tally
 
 
-def _bands(band: Band, test: OperatorData) -> Section:
-    section = Section(title="Bands")
-    inside = band.contains(test.outputs.reshape(band.center.shape)).reshape(test.observed.shape)
-    shares = inside.mean(axis=(1, 2), where=test.observed)
-    order = np.argsort(shares, kind="stable")
-    chosen: dict[str, int | slice] = {
-        "A typical test function": int(order[len(order) // 2]),
-        "The worst test function": int(order[0]),
-    }
-    if not test.domain.shared and test.domain.size < 5:
-        chosen = {"Up to 200 test functions, each at its own points": slice(200)}
-    channels = test.observed.shape[2]
-    if channels > _CHANNELS_SHOWN:
-        section.text = f"The first {_CHANNELS_SHOWN} of {channels} channels."
-    for label, rows in chosen.items():
-        for channel in range(min(channels, _CHANNELS_SHOWN)):
-            if observed := test.observed[rows, :, channel].sum():
-                share = (inside & test.observed)[rows, :, channel].sum() / observed
-                which = f", channel {channel}" if channels > 1 else ""
-                with section.picture(f"{label}{which}: {share:.0%} of values inside.") as figure:
-                    draw_band(figure, band, test, rows, channel)
+def _remembering(operator: Operator) -> Operator:
+    """A copy that predicts for each set of functions once, whatever the level."""
+    if isinstance(operator, Blend):
+        return replace(operator, parts=list(map(_remembering, operator.parts)))
+    known: dict[bytes, Prediction] = {}
+
+    def predict(query: Query, clues: bool = False) -> Prediction:
+        if (key := query.fingerprints.tobytes() + query.domain.points.tobytes()) not in known:
+            known[key] = operator.predict(query, clues)
+        return known[key]
+
+    remembering = copy.copy(operator)
+    vars(remembering)["predict"] = predict
+    return remembering
+
+
+def _bands(
+    calibrated: Calibrated,
+    test: OperatorData,
+    numbers: np.ndarray,
+    alpha: float,
+    delta: float | None,
+) -> list[Section]:
+    band, target = calibrated.assess(test, alpha, delta)[0], calibrated.scorer.target(test)
+    bands, domain = Section(title="Bands"), Section(title="Over the domain")
+    domain.text = "Where the band is wide, and where it misses."
+    if target.channels > _CHANNELS_SHOWN:
+        bands.text = f"The first {_CHANNELS_SHOWN} of {target.channels} channels."
+    for channel in np.flatnonzero(target.observed.any(axis=(0, 1)))[:_CHANNELS_SHOWN].tolist():
+        scene = Scene.of(band, target, channel)
+        for caption, rows in scene.examples(numbers).items():
+            size = (9, 3 if band.domain.dimension == 1 else 6.4)
+            with bands.picture(f"{scene.label}. {caption}.", size) as figure:
+                draw_function(figure, scene, rows)
+        with domain.picture(f"Width and coverage of {scene.label}.") as figure:
+            diagnostics.draw_domain(figure, scene)
+    return [bands, domain]
+
+
+def _levels(
+    calibrated: Calibrated, test: OperatorData, alpha: float, delta: float | None
+) -> Section:
+    section, found = Section(title="Coverage at other levels"), []
+    for level in sorted({alpha, *_LEVELS}):
+        with suppress(GuaranteeError):  # an online band has one level
+            found.append(calibrated.evaluate(test, level, delta))
+    with section.picture("The coverage of the promise, against the level asked for.") as figure:
+        diagnostics.draw_levels(figure.subplots(), found)
+    return section
+
+
+def _familiarity(band: Band) -> Section:
+    lowest = np.argsort(band.p_values, kind="stable")[:5]
+    listed = ", ".join(f"{row} (p = {band.p_values[row]:.2g})" for row in lowest)
+    verdict = UNFAMILIAR if band.unfamiliar else "Nothing flags these inputs as a whole."
+    section = Section(
+        title="Unfamiliar inputs", text=f"{verdict} The most unusual test functions: {listed}."
+    )
+    with section.picture(
+        "How usual each input is among the calibration inputs.", (9, 2.4)
+    ) as figure:
+        diagnostics.draw_familiarity(figure.subplots(), band.p_values, band.unfamiliar)
     return section

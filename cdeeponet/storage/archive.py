@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from zarr.storage import ZipStore
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.errors import FileError
+from cdeeponet.files import limits
+from cdeeponet.files.labelled_files import zarr_arrays
 from cdeeponet.files.paths import PathLike, reading, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_archive(path: PathLike, tree: dict[str, Any]) -> None:
@@ -33,7 +36,7 @@ def write_archive(path: PathLike, tree: dict[str, Any]) -> None:
 
 def read_archive(path: PathLike) -> dict[str, Any]:
     with reading(path, "a cdeeponet model") as path, ZipStore(path, mode="r") as store:
-        root = zarr.open_group(store, mode="r")
+        root = zarr.open_group(store, mode="r", zarr_format=3, use_consolidated=False)
         attributes: dict[str, Any] = root.attrs.asdict()
         if attributes.get("format") != "cdeeponet":
             raise FileError(f"{path} is a zarr file, but not a cdeeponet model.")
@@ -42,7 +45,10 @@ def read_archive(path: PathLike) -> dict[str, Any]:
                 f"{path} has format version {attributes['format_version']}, but this cdeeponet "
                 f"reads up to {FORMAT_VERSION}. Upgrade cdeeponet."
             )
-        arrays = [np.asarray(root[str(number)]) for number in range(attributes["arrays"])]
+        with warnings.catch_warnings(action="ignore"):  # of entries that damage has renamed
+            found = zarr_arrays(path, root)
+        limits.check_arrays(path, found.values())
+        arrays = [np.asarray(found[str(number)]) for number in range(attributes["arrays"])]
         # zarr reads a missing chunk as zeros, so only the checksum shows that all is there.
         if _checksum(json.dumps(attributes["contents"]), arrays) != attributes["sha256"]:
             raise FileError(f"{path} is damaged: its contents do not match its checksum.")
@@ -54,7 +60,7 @@ def _checksum(contents: str, arrays: list[Array]) -> str:
     for array in arrays:
         portable = array.astype(array.dtype.newbyteorder("<"), copy=False)
         digest.update(f"{portable.dtype.str}{portable.shape}".encode())
-        digest.update(portable.tobytes())
+        digest.update(np.ascontiguousarray(portable).data)
     return digest.hexdigest()
 
 

@@ -14,9 +14,10 @@ from cdeeponet.conformal.split import Split
 from cdeeponet.errors import FileError
 from cdeeponet.files.paths import PathLike
 from cdeeponet.operators.blend import Blend
+from cdeeponet.operators.given import Given
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin
-from cdeeponet.operators.wrapped import wrap
+from cdeeponet.operators.wrapped import Wrapped
 from cdeeponet.storage.archive import read_archive
 
 _RULES: dict[str, Callable[[dict[str, Any]], Rule]] = {
@@ -37,7 +38,7 @@ def load(
 
     Args:
         path: The model file.
-        model: The function that was wrapped, if one was; after CV+, a list with each fold's.
+        model: The function or module that was wrapped; after CV+, a list with each fold's.
         device: "cpu", "cuda" or "cuda:N"; by default a GPU when there is one.
         functional: The Python function that was calibrated for, if one was.
     """
@@ -52,7 +53,9 @@ def load(
                     "in Python with cdeeponet.load(path, model=your_function), or after CV+ with "
                     "a list of each fold's function."
                 )
-            return wrap(function)
+            return Wrapped.restore(stored, function)
+        if stored["kind"] == "given":
+            return Given(**stored["keys"])
         if stored["kind"] == "blend":
             return Blend([restore(part) for part in stored["parts"]], stored["weights"])
         from cdeeponet.operators.learned import Learned  # the only kind that needs torch

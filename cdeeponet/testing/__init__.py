@@ -1,6 +1,17 @@
-"""Exact checks of coverage, for your own scores and pipelines. Needs `hypothesis`."""
+"""Checks for your own plugins and pipelines. Needs `hypothesis`, from the `testing` extra."""
 
+from cdeeponet.testing.conformance import check_head, check_model, check_problem
 from cdeeponet.testing.coverage import check_guarantee, check_leave_one_out, check_score
 from cdeeponet.testing.strategies import Case, alphas, cases
 
-__all__ = ["Case", "alphas", "cases", "check_guarantee", "check_leave_one_out", "check_score"]
+__all__ = [
+    "Case",
+    "alphas",
+    "cases",
+    "check_guarantee",
+    "check_head",
+    "check_leave_one_out",
+    "check_model",
+    "check_problem",
+    "check_score",
+]

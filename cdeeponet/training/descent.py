@@ -1,125 +1,132 @@
 """Gradient descent that keeps the weights which do best on held-out functions."""
 
-import copy
 import math
-from typing import Any
+import time
+from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor, nn
 
-from cdeeponet.data.arrays import chunks
 from cdeeponet.errors import TrainingError
 from cdeeponet.operators.batch import Batch
+from cdeeponet.training import checkpoints
 from cdeeponet.training.job import Job
+from cdeeponet.training.learner import Learner
 from cdeeponet.training.pace import Pace
-from cdeeponet.training.soap import Soap
 
 _WARM_UP = 0.02
 _RESTARTS = 4
 _JUDGED_VALUES, _JUDGED_FUNCTIONS = 2**18, 500
 
 
+@dataclass
+class Progress:
+    """With the learner's tensors, all that a checkpoint holds."""
+
+    rate: float
+    lowest: float
+    lowest_since_start: float = math.inf
+    """A resumed network first gets worse, so a stall is measured against this run alone."""
+    step: int = 0
+    done: float = 0.0
+    finished: bool = False
+    judge_at: int = 10
+    improved: int = 0
+    halved: int = 0
+    restarts: int = 0
+    recent: float = 0.0
+    curve: list[tuple[int, float, float]] = field(default_factory=list)
+
+
 class Descent:
-    def __init__(self, job: Job, network: nn.Module) -> None:
-        recipe = job.recipe
-        self.job, self.network, self.recipe = job, network, recipe
-        self.parameters = list(network.parameters())
-        # A running average of the weights shows what the network is worth without the noise
-        # of its steps, so a stall means overfitting and not merely a high rate.
-        self.average = copy.deepcopy(network).eval().requires_grad_(False)
-        self.best = copy.deepcopy(network.state_dict())
-        self.rate, self.restarts = recipe.rate, 0
-        self.optimizer = self._optimizer()
-        self.recent = 0.0
-        self.curve: list[tuple[int, float, float]] = []
+    """Each step's randomness follows from `seed` and its number, so it can resume anywhere."""
 
-    def run(self, pace: Pace) -> dict[str, Tensor]:
-        held = self.job.held
-        if len(held) * held.size > _JUDGED_VALUES and self.recipe.points:
-            columns = torch.randperm(held.size)[: max(1, _JUDGED_VALUES // len(held))]
-            held = held.take(slice(None), columns)
-        elif self.recipe.points is None:  # a function costs its whole grid, however few its points
-            held = held.take(slice(_JUDGED_FUNCTIONS))
-        linear = self.recipe.schedule == "linear"
-        lowest, improved, halved, judge_at = self._judge(held), 0, 0, 10
-        # A resumed network first gets worse, so a stall is measured against this run alone.
-        lowest_since_start, batches = math.inf, self.job.batches()
-        for step, done in enumerate(pace, start=1):
-            factor = min(1.0, done / _WARM_UP + 0.01, (1 - done) / (1 - _WARM_UP)) if linear else 1
-            self._step(next(batches), self.rate * factor)
-            self._follow(min(1.0, 30 / step) if linear else 1.0)
-            if step < judge_at:
-                continue
-            judge_at = step + min(100, 10 + step // 10)
-            loss = self._judge(held)
-            self.curve.append((step, self.recent, loss))
-            if hasattr(self.network, "review"):
-                with torch.no_grad():
-                    self.average.review(self.job.train, held)  # type: ignore[operator]
-                for copied, buffer in zip(
-                    self.network.buffers(), self.average.buffers(), strict=True
-                ):
-                    copied.copy_(buffer)
-            if loss < lowest:
-                lowest, self.best = loss, copy.deepcopy(self.average.state_dict())
-            if loss < lowest_since_start:
-                lowest_since_start, improved = loss, step
-            elif not linear and step - max(improved, halved) >= 500:
-                self.rate, halved = self.rate / 2, step
-            elif step - improved > max(improved, 300 if linear else 2000):
-                break
-        self.curve.append((step, self.recent, last := self._judge(held)))
-        return self.average.state_dict() if last < lowest else self.best
+    def __init__(self, job: Job, network: nn.Module, seed: int) -> None:
+        self.job, self.seed, self.linear = job, seed, job.recipe.schedule == "linear"
+        self.learner = Learner(job, network)
+        self._reseed(0)
+        self.held = _judged(job)
+        self.progress = Progress(job.recipe.rate, self.learner.judge(self.held))
 
-    def _step(self, batch: Batch, rate: float) -> None:
-        self.network.zero_grad()
-        loss = self._rehearsed(batch)
-        if not self.optimizer.step(torch.tensor(rate)).isfinite():
-            self._recover()
+    def run(self, pace: Pace, checkpoint: checkpoints.Checkpoint | None) -> dict[str, Tensor]:
+        if checkpoint:
+            job, timed = self.job, pace.deadline is not None
+            what = job.operator.model, job.operator.head, job.recipe, pace.steps, timed, self.seed
+            tensors = *job.train.tensors, *job.held.tensors, *self.learner.own
+            checkpoint = checkpoint.of(*what, *tensors, getattr(job.penalty, "unit", None))
+            self._restore(checkpoint)
+        progress, saved = self.progress, time.monotonic()
+        if not progress.finished:
+            batches = self.job.batches(self.seed, progress.step)
+            for done in replace(pace, first_step=progress.step, first_done=progress.done):
+                progress.done = done
+                if checkpoint and time.monotonic() - saved > checkpoints.SECONDS:
+                    checkpoint.write(vars(progress), self.learner.state)
+                    saved = time.monotonic()
+                progress.step += 1
+                self._reseed(progress.step)
+                self._step(next(batches))
+                if progress.step >= progress.judge_at and self._has_stalled():
+                    break
+            self._judge()
+            progress.finished = True
+            if checkpoint:
+                checkpoint.write(vars(progress), self.learner.state)
+        return self.learner.team.leaders(lambda: {k: v.cpu() for k, v in self.learner.best.items()})
+
+    def _step(self, batch: Batch) -> None:
+        progress, factor, following = self.progress, 1.0, 1.0
+        if self.linear:
+            factor = min(1.0, progress.done / _WARM_UP + 0.01, (1 - progress.done) / (1 - _WARM_UP))
+            following = min(1.0, 30 / progress.step)
+        loss = self.learner.step(batch, progress.rate * factor, following)
+        if math.isfinite(loss):
+            progress.recent += max(0.2, 1 / progress.step) * (loss - progress.recent)
             return
-        self.recent += 0.2 * (float(loss) - self.recent)
-        if (count := int(self.optimizer.count)) % 20 == 1:
-            self.optimizer.refresh(exactly=count == 1)
-
-    def _rehearsed(self, batch: Batch) -> Tensor:
-        assert batch.targets is not None
-        network: Any = self.network
-        output, term = (
-            network.rehearse(batch) if hasattr(network, "rehearse") else (network(batch), 0)
-        )
-        loss = batch.means(self.job.operator.head.loss(output, batch.targets)).mean()
-        (loss + term + (self.job.penalty(network) if self.job.penalty else 0)).backward()
-        return loss.detach()
-
-    def _recover(self) -> None:
-        """Go back to the best weights so far, with smaller steps."""
-        self.restarts += 1
-        if self.restarts > _RESTARTS:
+        progress.restarts += 1
+        if progress.restarts > _RESTARTS:
             raise TrainingError(
-                f"Training diverged: the gradient was not finite at any rate from "
-                f"{self.recipe.rate:g} down to {self.rate:g}. Check the model and the loss."
+                f"Training diverged: the loss or its gradient was not finite at any rate from "
+                f"{self.job.recipe.rate:g} down to {progress.rate:g}. Check the model and the loss."
             )
-        self.rate /= 4
-        self.network.load_state_dict(self.best)
-        self.average.load_state_dict(self.best)
-        self.optimizer = self._optimizer()
+        progress.rate /= 4
+        self.learner.start_again()
+
+    def _judge(self) -> float:
+        progress, loss = self.progress, self.learner.judge(self.held)
+        progress.curve.append((progress.step, progress.recent, loss))
+        if loss < progress.lowest:
+            progress.lowest = loss
+            self.learner.keep()
+        return loss
+
+    def _has_stalled(self) -> bool:
+        progress, step, loss = self.progress, self.progress.step, self._judge()
+        progress.judge_at = step + min(100, 10 + step // 10)
+        self.learner.review(self.held)
+        if loss < progress.lowest_since_start:
+            progress.lowest_since_start, progress.improved = loss, step
+        elif not self.linear and step - max(progress.improved, progress.halved) >= 500:
+            progress.rate, progress.halved = progress.rate / 2, step
+        return step - progress.improved > max(progress.improved, 300 if self.linear else 2000)
+
+    def _reseed(self, step: int) -> None:
+        torch.default_generator.manual_seed(self.seed + step)
+        if self.learner.rates.is_cuda:
+            torch.cuda.manual_seed(self.seed + step)
 
     @torch.no_grad()
-    def _follow(self, weight: float) -> None:
-        for average, current in zip(self.average.parameters(), self.parameters, strict=True):
-            average.lerp_(current, weight)
-        for copied, buffer in zip(self.average.buffers(), self.network.buffers(), strict=True):
-            copied.copy_(buffer)
+    def _restore(self, checkpoint: checkpoints.Checkpoint) -> None:
+        if found := checkpoint.read():
+            self.progress = Progress(**found[0])
+            for tensor, stored in zip(self.learner.state, found[1], strict=True):
+                tensor.copy_(stored)
 
-    @torch.no_grad()
-    def _judge(self, held: Batch) -> float:
-        parts = [held.take(rows) for rows in chunks(len(held), held.size, 2**15)]
-        loss = sum(float(self._loss(self.average, part)) * len(part) for part in parts) / len(held)
-        return loss if math.isfinite(loss) else math.inf
 
-    def _loss(self, network: nn.Module, batch: Batch) -> Tensor:
-        assert batch.targets is not None
-        return batch.means(self.job.operator.head.loss(network(batch), batch.targets)).mean()
-
-    def _optimizer(self) -> Soap:
-        return Soap(self.parameters, self.recipe.weight_decay, self.recipe.optimizer == "soap")
+def _judged(job: Job) -> Batch:
+    held = job.held
+    if job.recipe.points is None:  # a function costs its whole grid, however few its points
+        return held.take(slice(min(_JUDGED_FUNCTIONS, max(16, _JUDGED_VALUES // 2 // held.size))))
+    if len(held) * held.size <= _JUDGED_VALUES:
+        return held
+    return held.take(slice(None), torch.randperm(held.size)[: max(1, _JUDGED_VALUES // len(held))])

@@ -35,7 +35,8 @@ class Frozen(OperatorModel):
                 "too small to learn from. Fit the head on functions that it has not seen."
             )
         trainer.seen.append(self.operator.origin.seen)
-        held, center = data[unseen], Blend([self.operator], np.ones((1, 1)))
+        held = data.block(trainer.sample(data, np.flatnonzero(unseen))[: trainer.room(data, 1 / 2)])
+        center = Blend([self.operator], np.ones((1, 1)))
         prediction = center.predict(held.query, clues=True)
         held.require_channels(prediction.center.shape[2])
         return Fit(center, held, prediction)

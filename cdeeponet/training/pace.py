@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from tqdm import tqdm
 
+from cdeeponet import team
+
 
 @dataclass(frozen=True)
 class Pace:
@@ -14,10 +16,13 @@ class Pace:
     label: str
     progress: bool | None
     """Whether to show a bar; None shows one if standard error is a terminal."""
+    first_step: int = 0
+    first_done: float = 0.0
+    """Where a checkpoint left off."""
 
     def __iter__(self) -> Iterator[float]:
         """For each step, the share of the stage that is done before it. At least one step."""
-        start, step, done = time.monotonic(), 0, 0.0
+        start, step, done = time.monotonic(), self.first_step, self.first_done
         with tqdm(
             total=100,
             desc=self.label,
@@ -31,4 +36,5 @@ class Pace:
                 step += 1
                 done = step / self.steps if self.steps else 0.0
                 if self.deadline is not None:
-                    done = max(done, (time.monotonic() - start) / max(self.deadline - start, 1e-9))
+                    used = (time.monotonic() - start) / max(self.deadline - start, 1e-9)
+                    done = max(done, self.first_done + team.current().gather(used)[0])

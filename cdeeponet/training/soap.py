@@ -5,7 +5,7 @@ as one stack, and all state changes in place, which lets a GPU replay a step as 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -32,9 +32,9 @@ class Soap:
         return [self.count, *(tensor for stack in self.stacks for tensor in stack.state)]
 
     @torch.no_grad()
-    def step(self, rate: Tensor) -> Tensor:
-        """Move by the gradients, clipped to norm 1. Returns their norm before that."""
-        gradients = [stack.gradient() for stack in self.stacks]
+    def step(self, rate: Tensor, total: Callable[[Tensor], Tensor] = lambda g: g) -> Tensor:
+        """Move by the `total` gradients, clipped to norm 1. Returns their norm before that."""
+        gradients = [total(stack.gradient()) for stack in self.stacks]
         norm = torch.stack([gradient.norm() for gradient in gradients]).norm()
         first, second = self.betas
         self.count += 1

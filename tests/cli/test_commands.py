@@ -16,10 +16,15 @@ def runs(tmp_path):
     return tmp_path / "runs.npz"
 
 
-def test_run_writes_three_files_and_states_its_promise(cli, tmp_path):
+def test_run_writes_its_files_and_states_its_promise(cli, tmp_path):
     result = cli("run", "pendulum", *QUICK, "--alpha", 0.1, "--out", tmp_path)
     assert "at least 90% of its values" in result.stdout
-    assert {p.name for p in tmp_path.iterdir()} == {"model.zarr.zip", "metrics.json", "report.html"}
+    assert {p.name for p in tmp_path.iterdir()} == {
+        "model.zarr.zip",
+        "metrics.json",
+        "report.html",
+        "run.toml",
+    }
 
 
 def test_json_is_all_that_is_printed(cli, runs, tmp_path):
@@ -75,7 +80,7 @@ def test_a_run_that_fails_at_its_last_step_leaves_the_earlier_result(cli, tmp_pa
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     monkeypatch.setattr("cdeeponet.report.run_report.run_report", full)
     assert "No space" in cli("run", "pendulum", *QUICK, "--seed", 1, "--out", tmp_path).stderr
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert {path: path.read_bytes() for path in tmp_path.glob("[!.]*")} == before
 
 
 def test_the_darcy_file_is_learned_and_covered(cli, shared, tmp_path):

@@ -14,7 +14,7 @@ def test_a_smooth_operator_is_learned_almost_exactly_and_saved(pendulum, rank, e
     calibrated = cd.calibrate(cd.fit(train, Kernel(rank=rank), steps=30), cal)
     metrics = calibrated.evaluate(test)
     assert metrics.relative_l2 < error
-    assert 0.91 < metrics.coverage < 0.98
+    assert metrics.expected_range[0] < metrics.coverage < metrics.expected_range[1]
     calibrated.save(tmp_path / "m.zarr.zip")
     assert_same_band(
         cd.load(tmp_path / "m.zarr.zip").predict(test.inputs), calibrated.predict(test.inputs)

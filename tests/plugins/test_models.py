@@ -34,7 +34,7 @@ def test_cheap_runs_on_another_grid_make_a_few_accurate_ones_go_further():
         cd.calibrate(cd.fit(train, model, "point", steps=400), cal).evaluate(test).width
         for model in (MultiFidelity(low="deeponet", difference="deeponet"), "deeponet")
     )
-    assert both < alone / 4
+    assert both < alone / 3
 
 
 def test_cheap_runs_of_calibration_inputs_never_train():

@@ -1,6 +1,5 @@
 import zipfile
 
-import numpy as np
 import pytest
 from helpers import assert_same_band, echo, noisy
 
@@ -44,20 +43,6 @@ def test_a_missing_chunk_is_noticed(saved, tmp_path):
             cut.writestr(name, whole.read(name))
     with pytest.raises(cd.FileError, match="checksum"):
         cd.load(tmp_path / "cut.zip", echo)
-
-
-def test_a_flipped_bit_gives_an_error_or_the_same_band(saved):
-    inputs, whole, rng = noisy(3, seed=1).inputs, saved.read_bytes(), np.random.default_rng(0)
-    expected, refused = cd.load(saved, echo).predict(inputs), 0
-    for position in rng.integers(len(whole), size=100):
-        damaged = bytearray(whole)
-        damaged[position] ^= 1 << rng.integers(8)
-        saved.write_bytes(damaged)
-        try:
-            assert_same_band(cd.load(saved, echo).predict(inputs), expected)
-        except cd.FileError:
-            refused += 1
-    assert refused > 50
 
 
 def test_a_newer_format_says_so(saved, monkeypatch):

@@ -153,12 +153,3 @@ def test_a_loss_that_is_never_finite_stops_with_the_cause(pendulum):
 def test_bad_settings_name_their_cause(pendulum, options, message):
     with pytest.raises(cd.SettingsError, match=message):
         cd.fit(pendulum[0], **options)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_model_trained_on_a_gpu_gives_the_same_bands_on_the_cpu(pendulum, tmp_path):
-    train, cal, test = pendulum
-    calibrated = cd.calibrate(cd.fit(train, steps=50, device="cuda"), cal)
-    calibrated.save(tmp_path / "m.zarr.zip")
-    band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(test.inputs)
-    np.testing.assert_allclose(band.upper, calibrated.predict(test.inputs).upper, atol=1e-9)

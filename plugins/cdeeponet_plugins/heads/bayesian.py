@@ -44,8 +44,11 @@ class Bayesian(MembersHead):
             output = torch.func.functional_call(network, unpack(theta), (batch,))
             return batch.means(self.loss(output, batch.targets)) / (2 * noise**2)
 
-        start, batches = torch.nn.utils.parameters_to_vector(network.parameters()), job.batches()
-        batch, n = next(batches), len(job.train)
+        start, batches = (
+            torch.nn.utils.parameters_to_vector(network.parameters()),
+            job.batches(trainer.seed),
+        )
+        batch, n = next(batches), job.functions
         # Stable, and small enough for the noise of a batch to stay below the injected noise.
         curvature = n * stiffness(partial(losses, batch), start) + self.prior**-2
         step_size = 0.25 * len(batch) / n / curvature

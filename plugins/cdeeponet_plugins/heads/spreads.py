@@ -33,7 +33,8 @@ def fit_after_center(
     """Fit the centre, freeze it, and fit the head to its errors."""
     center = model.fit(data, Point(), trainer.stage("centre", 0.86))
     if len(center.held.representatives) < 2:  # too few to hold some out again
-        center = Fit(center.operator, data, center.operator.predict(data.query, clues=True))
+        some = data.block(slice(trainer.room(data)))
+        center = Fit(center.operator, some, center.operator.predict(some.query, clues=True))
     center, spread = _with_training_errors(center, data), Spread()
     if len(center.held) <= _FEW_FUNCTIONS:  # which a second-order optimiser would memorise
         spread = Spread(training=spread.training.model_copy(update={"optimizer": "adam"}))
@@ -50,7 +51,7 @@ def _with_training_errors(fit: Fit, data: OperatorData) -> Fit:
     if held.all() or wanted < len(fit.held) or not fit.job:
         return fit
     rows = np.r_[np.flatnonzero(held), np.flatnonzero(~held)[:wanted]]
-    both, held = data[rows], held[rows]
+    both, held = data.block(rows), held[rows]
     prediction = fit.operator.predict(both.query, clues=True)
     errors = (both.values - prediction.center) * both.observed
     unseen, seen = (np.abs(errors[part]).mean(axis=(0, 1)) + 1e-300 for part in (held, ~held))

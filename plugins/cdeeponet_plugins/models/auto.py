@@ -158,5 +158,7 @@ class _Race:
     def _excused(self, name: str) -> Iterator[None]:
         try:
             yield
+        except cd.WorkerError:
+            raise
         except Exception as error:  # one broken plugin must not stop the race
             self.failures[name] = error

@@ -26,6 +26,8 @@ class DeepONet(BranchModel):
 class BranchAndTrunk(nn.Module):
     """Each slot has its own last layer in the branch and in the trunk, and shares the rest."""
 
+    replayable = True
+
     def __init__(self, settings: DeepONet, example: Batch, facts: Facts, slots: int) -> None:
         super().__init__()
         branch, fourier = Branch(settings, example), FourierFeatures(facts["waves"])

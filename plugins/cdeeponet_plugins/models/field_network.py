@@ -19,6 +19,8 @@ class FieldNetwork(nn.Module):
     """Beside the output, its last features give a gauge: the log of the error to expect."""
 
     position: Tensor
+    reviews: Tensor
+    replayable = True
 
     def __init__(
         self, example: cd.Batch, facts: cd.Facts, slots: int, width: int, depth: int, modes: int
@@ -44,7 +46,8 @@ class FieldNetwork(nn.Module):
         self.extra = [self.reader.sizes[axis] for axis in self.others]
         self.project = nn.Linear(width, prod(self.extra) * example.channels * slots)
         nn.init.zeros_(self.project.weight)
-        self.gauged, self.reviews = "gauged" in facts, 0
+        self.register_buffer("reviews", torch.tensor(0), persistent=False)
+        self.gauged = "gauged" in facts
         if self.gauged:  # networks stored in format 1 have none of these
             self.mirrors = Mirrors(layout.grid, periodic)
             self.flags = nn.Parameter(torch.zeros(self.mirrors.size, width))

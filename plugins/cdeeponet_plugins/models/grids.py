@@ -26,6 +26,7 @@ class GridReader(nn.Module):
 
     def __init__(self, facts: Facts) -> None:
         super().__init__()
+        self.known: Tensor | None = None
         self.sizes: list[int] = facts["sizes"].tolist()
         self.register_buffer("nodes", facts["axes"], persistent=False)
         mesh = torch.stack(torch.meshgrid(*self.nodes.split(self.sizes), indexing="ij"), dim=-1)
@@ -33,7 +34,11 @@ class GridReader(nn.Module):
 
     def forward(self, field: Tensor, points: Points) -> Tensor:
         """From `(N, nodes, K)` to `(N, P, K)`."""
-        if points.index is None and torch.equal(points.distinct, self.mesh):
+        # Remembered, since a comparison makes a GPU wait.
+        if points.index is None and (
+            points.distinct is self.known or torch.equal(points.distinct, self.mesh)
+        ):
+            self.known = points.distinct
             return field
         if (points.distinct - 0.5).abs().max() > 0.55:
             raise DataError(

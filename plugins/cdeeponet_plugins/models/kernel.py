@@ -33,7 +33,7 @@ class Kernel(cd.OperatorModel):
         return False
 
     def suits(self, data: cd.OperatorData) -> bool:
-        return data.domain.shared and bool(data.observed.all())
+        return data.domain.shared and not data.masked
 
     def fit(
         self,
@@ -48,19 +48,20 @@ class Kernel(cd.OperatorModel):
                 "For ragged data use model='auto', 'deeponet' or 'local'."
             )
         train, held = trainer.hold_out(data, self.training.held_out)
-        train = np.random.default_rng(trainer.seed).permutation(train)
+        train = np.random.default_rng(trainer.seed).permutation(trainer.sample(data, train))
         # Leaving a function out is no test of it while its cluster stays in, or a base knows it.
         alone = base is None and len(data.representatives) == len(data)
         # Those that other models hold out come first, so that all can be compared on them.
-        used = data[np.r_[held, train] if alone else train]
+        used = data.block(np.r_[held, train][: trainer.room(data)] if alone else train)
         steps = min(self.tuning_steps, trainer.steps or self.tuning_steps)
         pace = replace(trainer.stage("kernel", 0.7), steps=steps).pace(steps)
         rank = self._affordable_rank(len(used), trainer)
         operator = trainer.solve(self, head, used, base, partial(self._solve, pace, rank))
         errors, clues = (operator.facts.pop(name).numpy() for name in ("errors", "clues"))
         if not alone:
-            return cd.Fit(operator, data[held], operator.predict(data[held].query, clues=True))
-        used = used[: len(errors)]
+            judged = data.block(held)
+            return cd.Fit(operator, judged, operator.predict(judged.query, clues=True))
+        used = used.block(np.arange(len(errors)))
         center = used.values - errors * operator.frame.targets.scale
         return cd.Fit(operator, used, cd.Prediction(center, clues=clues))
 
@@ -95,7 +96,7 @@ class Kernel(cd.OperatorModel):
         )
         return (
             facts
-            | _where(train.points.distinct)
+            | _where(train.points.distinct.cpu())
             | {
                 "scales": scales,
                 "shape": shape,

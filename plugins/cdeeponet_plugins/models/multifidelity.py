@@ -1,8 +1,10 @@
 """Many cheap runs and a few accurate ones."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from pydantic import field_validator
 from scipy.interpolate import make_interp_spline
 
 from cdeeponet import (
@@ -29,6 +31,15 @@ class MultiFidelity(OperatorModel):
     difference: str | OperatorModel = "deeponet"
     rescale: bool = True
     """Whether a fitted gain and linear trend are taken out of the difference first."""
+
+    @field_validator("low", "difference", mode="before")
+    @classmethod
+    def _from_table(cls, given: Any) -> Any:
+        """A file of settings gives a model as a table with its name."""
+        if not isinstance(given, dict):
+            return given
+        settings = dict(given)
+        return resolve(OperatorModel, settings.pop("name", "deeponet"), **settings)
 
     @property
     def by_gradient(self) -> bool:

@@ -63,6 +63,8 @@ def _sizes(facts: Facts, inputs: Tensor) -> Tensor:
 class PointNetwork(nn.Module):
     """One small network at every value, fed its position, its function and the base's clues."""
 
+    replayable = True
+
     def __init__(self, example: Batch, facts: Facts, width: int, slots: int) -> None:
         super().__init__()
         assert example.base is not None

@@ -1,0 +1,73 @@
+"""What it takes to repeat a run, as a file for `--config`."""
+
+import os
+import platform
+import zlib
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import click
+import tomli_w
+
+import cdeeponet as cd
+from cdeeponet import registry, team
+from cdeeponet.cli.config import KINDS, RECORD, key_of
+from cdeeponet.data.arrays import chunks
+from cdeeponet.errors import warn
+
+_UNRECORDED = ("config", "settings", "out", "as_json")
+
+
+def circumstances(parts: list[cd.OperatorData]) -> dict[str, Any]:
+    """What a result depends on beside its options."""
+    offers = registry.catalogue().entries.values()
+    plugins = {entry.package for names in offers for entries in names.values() for entry in entries}
+    installed = {
+        d.name: d.version
+        for name in sorted({*plugins, "numpy", "torch"})
+        for d in metadata.distributions(name=name)
+    }
+    checksum = 0
+    for data in parts:
+        checksum = zlib.crc32(data.query.fingerprints.tobytes(), checksum)
+        for rows in chunks(len(data), data.domain.size, 2**21):
+            checksum = zlib.crc32(data.block(rows).values.tobytes(), checksum)
+    return {
+        "data": f"{checksum:08x}",
+        "python": platform.python_version(),
+        **installed,
+        "processes": team.current().size,
+    }
+
+
+def warn_of_changes(earlier: Any, now: dict[str, Any]) -> None:
+    if isinstance(earlier, dict) and (keys := [k for k, v in earlier.items() if now.get(k) != v]):
+        warn(f"These differ from the recorded run, so the result may too: {', '.join(keys)}.")
+
+
+def run_record(out: Path, found: dict[str, Any]) -> str:
+    """Of the running command, with paths from `out`."""
+    context = click.get_current_context()
+    table: dict[str, Any] = {"generator": "cdeeponet"}
+
+    def written(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(written, value))
+        return (
+            Path(os.path.relpath(value.resolve(), out.resolve())).as_posix()
+            if isinstance(value, Path)
+            else value
+        )
+
+    for option in context.command.params:
+        value = context.params.get(str(option.name))
+        if option.name == "source" and value not in cd.names(cd.Problem):
+            value = Path(str(value))
+        if option.name not in _UNRECORDED and value not in (None, [], ()):
+            table[key_of(option)] = written(value)
+    for kind in KINDS:
+        if settings := context.params["settings"][kind]:
+            name = table.pop("source" if kind == "problem" else kind, None)
+            table[kind] = ({"name": name} if name else {}) | settings
+    return tomli_w.dumps(table | {RECORD: found})

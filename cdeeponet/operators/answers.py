@@ -1,0 +1,68 @@
+"""What a user's model returns, as a checked prediction."""
+
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array, as_array, first_index, require_finite
+from cdeeponet.data.query import Query
+from cdeeponet.errors import DataError
+from cdeeponet.operators.prediction import Prediction
+
+
+def as_prediction(answer: Any, query: Query, quantiles: bool) -> Prediction:
+    if quantiles:
+        return _from_quantiles(answer, query)
+    if isinstance(answer, tuple) and len(answer) == 2:
+        answer = Prediction(answer[0], answer[1], answer[1])
+    elif isinstance(answer, tuple) and len(answer) == 3 and len(query) != 3:
+        raise DataError("The model returned three arrays. For quantiles, pass quantiles=True.")
+    elif not isinstance(answer, Prediction):
+        answer = Prediction(answer)
+    given = as_array(answer.center, "The model's prediction")
+    center = _in_layout(given, query, "prediction")
+    if answer.below is None and answer.above is None:
+        return Prediction(center)
+    below, above = (_spread(side, given.shape, query) for side in answer.spreads)
+    return Prediction(center, below, above).floored()
+
+
+def _from_quantiles(answer: Any, query: Query) -> Prediction:
+    if not (isinstance(answer, tuple | list) and len(answer) in (2, 3)):
+        raise DataError("Quantiles must come as (lower, upper) or (lower, center, upper).")
+    parts = [_in_layout(as_array(part, "A quantile"), query, "quantile") for part in answer]
+    lower, upper = np.minimum(parts[0], parts[-1]), np.maximum(parts[0], parts[-1])  # if crossed
+    center = parts[1] if len(parts) == 3 else lower / 2 + upper / 2
+    return Prediction(center, (center - lower).clip(0), (upper - center).clip(0)).floored()
+
+
+def _in_layout(array: Array, query: Query, name: str) -> Array:
+    require_finite(array, f"The model's {name}")
+    n, domain = len(query), query.domain
+    channels = max(1, array.size // (n * domain.size))
+    accepted = [(n, *domain.shape, channels), (n, domain.size, channels)]
+    if _squeezed(array.shape) not in map(_squeezed, accepted):
+        first = " Axis 1 seems to hold the channels." * (array.shape[2:] == domain.shape)
+        raise DataError(
+            f"The model's {name} has shape {array.shape}, but {(n, *domain.shape)} was expected, "
+            f"with any channels on one more axis at the end.{first}"
+        )
+    # A copy, since a model may reuse its output buffer on the next call.
+    return array.reshape(n, domain.size, channels).astype(np.float64)
+
+
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
+def _spread(values: Any, shape: tuple[int, ...], query: Query) -> Array:
+    spread = as_array(values, "The model's spread")
+    try:
+        spread = np.broadcast_to(spread, shape)
+    except ValueError:
+        raise DataError(
+            f"The model's spread has shape {spread.shape}, but its prediction has shape {shape}."
+        ) from None
+    if (spread < 0).any():
+        raise DataError(f"The model's spread is negative at index {first_index(spread < 0)}.")
+    return _in_layout(spread, query, "spread")

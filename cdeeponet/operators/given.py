@@ -1,0 +1,41 @@
+"""Predictions that were made elsewhere, in the place of a model."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from cdeeponet.data.query import Query
+from cdeeponet.errors import DataError
+from cdeeponet.operators.answers import as_prediction
+from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.origin import Origin
+from cdeeponet.operators.prediction import Prediction
+
+
+@dataclass(eq=False, repr=False)
+class Given(Operator):
+    """An operator whose inputs are the predictions themselves.
+
+    They are one array, or a dict with a centre and a spread, or with a lower and an upper
+    quantile and optionally a centre. The fields say what the dict calls each.
+    """
+
+    center: str = "center"
+    spread: str = "spread"
+    lower: str = "lower"
+    upper: str = "upper"
+
+    origin = Origin("given predictions")
+    block = 2**17
+
+    def predict(self, query: Query, clues: bool = False) -> Prediction:
+        arrays = query.named
+        if len(arrays) == 1:
+            return as_prediction(next(iter(arrays.values())), query, quantiles=False)
+        spread, pair = [self.center, self.spread], [self.lower, self.upper]
+        for keys in (spread, pair, [self.lower, self.center, self.upper]):
+            if set(keys) == set(arrays):
+                return as_prediction(tuple(map(arrays.get, keys)), query, keys is not spread)
+        raise DataError(f"Predictions must have the keys {spread} or {pair}; got {list(arrays)}.")
+
+    def state(self) -> dict[str, Any]:
+        return {"kind": "given", "keys": asdict(self)}

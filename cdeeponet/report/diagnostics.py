@@ -1,0 +1,92 @@
+"""Pictures of many functions at once: coverage, width, training and unfamiliar inputs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+from matplotlib.ticker import LogFormatter
+
+from cdeeponet.conformal.metrics import Metrics
+from cdeeponet.data.arrays import Array
+from cdeeponet.report.pictures import BLUE, INK, RED, draw_map, panels
+from cdeeponet.report.scene import Scene, mean
+
+_BINS = 20
+
+
+def draw_domain(figure: FigureBase, scene: Scene) -> None:
+    """The mean width, and with a truth the coverage, at each place."""
+    shown = {f"mean width, {scene.label}": scene.width}
+    if scene.truth is not None:
+        shown["share of functions inside"] = scene.inside
+    points, means = _by_place(scene, list(shown.values()))
+    for axes, title, values in zip(panels(figure, len(shown)), shown, means, strict=True):
+        covers = title.startswith("share")
+        if points.shape[1] > 1:
+            draw_map(axes, scene, points, values, title, cmap="cividis" if covers else "Blues")
+            continue
+        order = np.argsort(points[:, 0])
+        axes.plot(points[order, 0], values[order], ".-", color=BLUE, ms=3, lw=1)
+        axes.axhline(1 - scene.band.alpha if covers else 0, color=INK, lw=0.8, ls="--")
+        axes.set(title=title, xlabel=scene.axis(0))
+
+
+def _by_place(scene: Scene, fields: list[Array]) -> tuple[Array, list[Array]]:
+    """Functions with their own points are pooled in cells of the first two coordinates."""
+    if scene.band.domain.shared:
+        return scene.points[0], [mean(field, 0) for field in fields]
+    points = scene.points[..., :2].reshape(scene.center.size, -1)
+    bins = _BINS // points.shape[1]
+    cells = np.minimum(
+        (points - points.min(0)) / (np.ptp(points, axis=0) + 1e-300) * bins, bins - 1
+    )
+    cell = np.unique(cells.astype(int) @ bins ** np.arange(points.shape[1]), return_inverse=True)[1]
+
+    def pooled(values: Array) -> Array:
+        count = np.bincount(cell, ~np.isnan(values))
+        return np.bincount(cell, np.nan_to_num(values)) / np.where(count, count, np.nan)
+
+    return np.stack(list(map(pooled, points.T)), axis=1), [pooled(f.ravel()) for f in fields]
+
+
+def draw_levels(axes: Axes, levels: Sequence[Metrics]) -> None:
+    asked = np.array([1 - metrics.alpha for metrics in levels])
+    low, high = np.transpose([metrics.expected_range for metrics in levels])
+    axes.fill_between(asked, low, high, color=BLUE, alpha=0.25, label="99% sampling range")
+    axes.plot(asked, asked, color=INK, lw=0.8, ls="--", label="asked")
+    axes.plot(asked, [m.promised_coverage for m in levels], "o", color=BLUE, ms=4, label="measured")
+    axes.set(xlabel="level, 1 − α", ylabel="coverage")
+    axes.legend()
+
+
+def draw_training(figure: FigureBase, curves: Sequence[tuple[str, Array]]) -> None:
+    """A panel for each of the last stages, with its heats joined."""
+    stages: dict[str, Array] = {}
+    for label, curve in curves:
+        earlier = stages.pop(label, np.zeros((0, 3)))
+        stages[label] = np.vstack([earlier, curve + [earlier[:, 0].max(initial=0), 0, 0]])  # noqa: RUF005
+    last = list(stages.items())[-4:]
+    all_axes = panels(figure, len(last))
+    for axes, (label, curve) in zip(all_axes, last, strict=False):
+        axes.plot(curve[:, 0], curve[:, 1], color=INK, lw=1, label="training")
+        axes.plot(curve[:, 0], curve[:, 2], color=BLUE, label="held out")
+        scale = "log" if (curve[:, 1:] > 0).all() else "linear"
+        axes.set(title=label, xlabel="step", ylabel="loss", yscale=scale)
+        if scale == "log":  # whose own labels are typeset as mathematics, which is off
+            axes.yaxis.set_major_formatter(LogFormatter())
+            axes.yaxis.set_minor_formatter(LogFormatter())
+        axes.legend()
+    for axes in all_axes[len(last) :]:
+        axes.set_axis_off()
+
+
+def draw_familiarity(axes: Axes, p_values: Array, unfamiliar: bool) -> None:
+    axes.hist(
+        p_values, np.linspace(0, 1, 11).tolist(), color=RED if unfamiliar else BLUE, alpha=0.6
+    )
+    axes.axhline(
+        len(p_values) / 10, color=INK, lw=0.8, ls="--", label="like the calibration inputs"
+    )
+    axes.set(xlabel="p-value of the input (small is unfamiliar)", ylabel="functions")
+    axes.legend(loc="lower right")

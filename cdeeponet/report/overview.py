@@ -1,0 +1,41 @@
+"""`Band.plot`: one figure."""
+
+import textwrap
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+from cdeeponet.conformal.band import UNFAMILIAR, Band
+from cdeeponet.errors import DataError
+from cdeeponet.report.diagnostics import draw_domain, draw_familiarity
+from cdeeponet.report.page import STYLE
+from cdeeponet.report.pictures import draw_function
+from cdeeponet.report.scene import Scene
+
+_MOST_VALUES = 2**22
+
+
+def overview(band: Band, outputs: Any, function: int | None, channel: int) -> Figure:
+    count = len(band.center)
+    if function is not None and not -count <= function < count:
+        raise DataError(f"There is no function {function} among {count}.")
+    row = None if function is None else int(function) % count
+    most = max(1, _MOST_VALUES // band.domain.size) if row is None else row + 1
+    scene = Scene.of(band, outputs, channel, most)
+    examples = scene.examples() if row is None else {f"One function{scene.share(row)}": row}
+    tall = 2 if band.domain.dimension > 1 and outputs is not None else 1
+    heights = [tall] * len(examples) + [1, 0.7] * (row is None)
+    with mpl.rc_context(STYLE):
+        figure = pyplot.figure(figsize=(9, 0.5 + 2.8 * sum(heights)), layout="constrained")
+        words = band.promise + f" {UNFAMILIAR}" * band.unfamiliar
+        figure.suptitle(textwrap.fill(words, 120), fontsize=9)
+        parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
+        for part, (caption, rows) in zip(parts, examples.items(), strict=False):
+            part.suptitle(caption, fontweight="bold", fontsize=10)
+            draw_function(part, scene, rows)
+        if row is None:
+            draw_domain(parts[-2], scene)
+            draw_familiarity(parts[-1].subplots(), band.p_values, band.unfamiliar)
+    return figure
