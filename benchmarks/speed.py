@@ -23,7 +23,8 @@ DEEPXDE = """
 import deepxde as dde, numpy as np
 x = np.linspace(0, 1, 100, dtype="f4")[:, None]
 pair, y = (np.zeros((2, 100), "f4"), x), np.zeros((2, 100), "f4")
-net = dde.nn.DeepONetCartesianProd([100, 128, 128, 128], [1, 128, 128, 128], "relu", "Glorot normal")
+layers = [128] * 3
+net = dde.nn.DeepONetCartesianProd([100, *layers], [1, *layers], "relu", "Glorot normal")
 model = dde.Model(dde.data.TripleCartesianProd(pair, y, pair, y), net)
 model.compile("adam", lr=1e-3, verbose=0)
 """
@@ -44,8 +45,8 @@ def bands(folder):
             yield row(
                 f"Bands for {n:,}, `{head}` head",
                 "DeepXDE's bare prediction",
-                lambda: calibrated.predict(u),  # noqa: B023
-                lambda: peer["model"].predict((u, peer["x"])),  # noqa: B023
+                lambda: calibrated.predict(u),
+                lambda: peer["model"].predict((u, peer["x"])),
                 rounds=300 if n == 1 else 10,
             )
     calibrated.save(model := folder / "m.zarr.zip")
@@ -104,21 +105,21 @@ def calibration(folder):
         size = f"{n:,} × {points:,}"
         for name, peer, rounds in [("crepes", crepes, 3), ("MAPIE", mapie, 1)]:
             job = f"Calibration and bands per location, {size}"
-            yield row(job, name, lambda: calibrate().predict(new), peer, rounds)  # noqa: B023
+            yield row(job, name, lambda: calibrate().predict(new), peer, rounds)
         for guarantee in ("per-location", "pointwise"):
             job = f"Calibration, {guarantee}, {size}"
             yield row(
                 job, "`numpy.sort`", lambda: calibrate(guarantee), lambda: np.sort(noise, None)
             )
     calibrate().save(model := folder / "given.zarr.zip")
-    np.savez(runs := folder / "runs.npz", inputs=predicted, outputs=truth)
+    np.savez(runs := folder / "runs.npz", f=predicted, u=truth)
     yield row(
         f"`cdeeponet calibrate`, pointwise, {size}",
         "a script that loads and sorts",
         lambda: command("calibrate", model, runs, "--out", folder / "again.zarr.zip"),
         lambda: python(
             "-c",
-            f"import numpy as np; a = np.load(r'{runs}'); np.sort(a['inputs'] - a['outputs'], None)",
+            f"import numpy as np; a = np.load(r'{runs}'); np.sort(a['f'] - a['u'], None)",
         ),
         rounds=3,
     )

@@ -39,7 +39,7 @@ def test_the_external_sort_gives_the_very_same_rungs(small):
         scores[(rng.random(scores.shape) < 0.3 * ragged)] = np.nan
         units = np.arange(40) // (3 if clustered else 1)
         stored = cd.Stored(Source(scores.__getitem__, scores.shape, scores.dtype))
-        np.testing.assert_equal(vars(Ladder.of(stored, units)), vars(Ladder.of(scores, units)))
+        np.testing.assert_equal(Ladder.of(stored, units).state(), Ladder.of(scores, units).state())
 
     check()
 

@@ -1,6 +1,7 @@
 """Whether new inputs are like the calibration inputs, on which the guarantee rests."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,9 @@ class Familiarity:
         parts = {None: slice(None)} if None in self.scores else rows_by_group(groups)
         for group, rows in parts.items():
             known = self.scores.get(group, np.empty(0))
-            p_values[rows] = 1 - np.searchsorted(known, novelty[rows]) / (len(known) + 1)
-            batch = np.unique(novelty[rows][counted[rows]])  # repeats tell nothing new
-            unlike |= _unlike(np.unique(known), batch, _FALSE_ALARMS / len(parts))
+            p_values[rows] = 1 - known.searchsorted(novelty[rows]) / (len(known) + 1)
+            batch = np.sort(novelty[rows][counted[rows]])
+            unlike |= _unlike(_distinct(known), _distinct(batch), _FALSE_ALARMS / len(parts))
         return p_values, unlike
 
     def state(self) -> dict[str, Any]:
@@ -69,9 +70,23 @@ def _unlike(known: Array, batch: Array, level: float) -> bool:
     # Ranks cannot tell that a few functions are beyond all others by far.
     if batch[m // 2] > known[-1] + (1 + 10 / n) * (known[-1] - known[n // 2]):
         return True
+    ranks, least, most = _usual_counts(n, m, level)
+    under, not_over = (batch.searchsorted(known[ranks - 1], side) for side in ("left", "right"))
+    return bool(((not_over < least) | (under > most)).any())
+
+
+@lru_cache
+def _usual_counts(n: int, m: int, level: float) -> Array:
+    """For each cut: its rank among n, and the least and most of m that chance puts under it."""
+    found, tail = [], level / (2 * len(_CUTS))
     for k in (int(cut * n) + 1 for cut in _CUTS):
         law = beta_binomial(m, k, n + 1 - k)
-        fewest, most = (np.searchsorted(batch, known[k - 1], side) for side in ("left", "right"))
-        if min(law[: most + 1].sum(), law[fewest:].sum()) < level / (2 * len(_CUTS)):
-            return True
-    return False
+        found.append(
+            (k, law.cumsum().searchsorted(tail), m - law[::-1].cumsum().searchsorted(tail))
+        )
+    return np.array(found).T
+
+
+def _distinct(ordered: Array) -> Array:
+    """Repeats tell nothing new."""
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -46,8 +48,15 @@ class Ladder:
             rungs[cell, : len(found)] = found
         return cls(rungs, counts, bool(n < len(scores) or sizes.max() > 1))
 
+    @cached_property
+    def _distinct_counts(self) -> tuple[Array, Array]:
+        return np.unique(self.counts, return_inverse=True)
+
+    def state(self) -> dict[str, Any]:
+        return {"rungs": self.rungs, "counts": self.counts, "averaged": self.averaged}
+
     def ranks(self, alpha: float, delta: float | None) -> Array:
-        counts, which = np.unique(self.counts, return_inverse=True)
+        counts, which = self._distinct_counts
         return np.array([rank(int(n), alpha, delta, self.averaged) for n in counts])[which]
 
     def threshold(self, alpha: float, delta: float | None = None) -> Array:

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Real
 
 from cdeeponet.errors import SettingsError
@@ -12,7 +13,12 @@ def exact(level: float, name: str = "alpha") -> Fraction:
     """The fraction that the user meant: `1 - 0.9` is 1/10, and so is `float32(0.1)`."""
     if not isinstance(level, Real) or not 0 < level < 1:
         raise SettingsError(f"{name} must be a number strictly between 0 and 1; got {level!r}.")
-    written = Fraction(str(level))
+    return _simplest(str(level))
+
+
+@lru_cache
+def _simplest(text: str) -> Fraction:
+    written = Fraction(text)
     simple = written.limit_denominator(10**6)
     return simple if 0 < simple < 1 and abs(simple - written) <= 1e-15 else written
 

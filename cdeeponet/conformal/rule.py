@@ -68,7 +68,6 @@ class Thresholds(Rule):
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
         q = self.thresholds(request)
         blocks = scorer.blocks(operator, request.query)
-        for rows in blocks:
-            query = request.query.take(rows) if len(blocks) > 1 else request.query
+        for rows, query in zip(blocks, request.query.pieces(blocks), strict=True):
             prediction = scorer.predict(operator, query)
             yield prediction.center, *scorer.ends(prediction, q[rows] if len(q) > 1 else q)

@@ -57,7 +57,7 @@ class Split(Thresholds):
         return Law(lowest, highest, 1 / size if size else 1.0)
 
     def state(self) -> dict[str, Any]:
-        ladders = [(group, vars(ladder)) for group, ladder in self.ladders.items()]
+        ladders = [(group, ladder.state()) for group, ladder in self.ladders.items()]
         return {"kind": "split", "ladders": ladders, "clustered": self.clustered}
 
     @classmethod

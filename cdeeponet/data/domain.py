@@ -61,6 +61,8 @@ class Domain:
 
     def same_grid(self, other: "Domain") -> bool:
         """Whether both are the same shared points, up to rounding to single precision."""
+        if self is other:
+            return self.shared
         if not (self.shared and other.shared and self.points.shape == other.points.shape):
             return False
         tolerance = 1e-6 * np.ptp(self.points, axis=1, keepdims=True)

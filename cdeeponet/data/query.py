@@ -1,7 +1,7 @@
 """What an operator is asked: input functions, and where to evaluate their outputs."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -71,9 +71,10 @@ class Query:
     def loaded(self) -> "Query":
         return Query(self._as_given(self.named), self.domain)
 
-    def blocks(self) -> list[slice]:
-        """For one pass over the inputs."""
-        return chunks(len(self), self.width, 2**21 if self.on_disk else 2**16)
+    def pieces(self, blocks: list[slice] | None = None) -> Iterator["Query"]:
+        """For one pass over the functions."""
+        blocks = blocks or chunks(len(self), self.width, 2**21 if self.on_disk else 2**16)
+        return map(self.take, blocks) if len(blocks) > 1 else iter([self])
 
     @cached_property
     def fingerprints(self) -> Array:
@@ -82,8 +83,8 @@ class Query:
         Mantissas are rounded to single precision, so a float32 copy is still the same function.
         """
         digests = bytearray()
-        for rows in self.blocks():
-            for row in _rounded(self.take(rows).flat()):
+        for part in self.pieces():
+            for row in _rounded(part.flat()):
                 digests += hashlib.sha256(row).digest()[:8]
         return np.frombuffer(digests, dtype="<u8")
 

@@ -16,7 +16,9 @@ class Affine:
     scale: Array
 
     def __call__(self, values: Array) -> Array:
-        return (values - self.shift) / self.scale
+        found = values - self.shift
+        found /= self.scale
+        return found
 
     @classmethod
     def standard(

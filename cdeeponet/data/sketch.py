@@ -1,9 +1,13 @@
 """A few numbers that describe an input function, by the standards of a reference set."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import cache
+from math import prod
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query, Shapes
@@ -11,6 +15,7 @@ from cdeeponet.data.scaling import Affine
 
 _REFERENCE, _DIRECTIONS = 512, 24
 _FAR = 1e50  # in deviations; keeps squares finite
+_pools = cache(ThreadpoolController)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +63,9 @@ class Sketch:
         the principal subspace, and its roughness along each sampled axis.
         """
         query.require_shapes(self.shapes)
-        parts = [self._describe(query.take(r)) for r in query.blocks()]
+        # NumPy's threads would go on spinning after these small products, in the way of torch's.
+        with _pools().limit(limits=1, user_api="blas") if len(query) > 1 else nullcontext():
+            parts = [self._describe(part) for part in query.pieces()]
         components, traits = map(np.concatenate, zip(*parts, strict=True))
         return components, self.typical(traits)
 
@@ -67,23 +74,26 @@ class Sketch:
         return self.describe(query)[1].max(axis=1).round(6)
 
     def _describe(self, query: Query) -> tuple[Array, Array]:
+        centred = query.flat()
         with np.errstate(over="ignore"):
-            centred = np.clip(self.scaling(query.flat()), -_FAR, _FAR)
+            centred -= self.scaling.shift
+            centred /= self.scaling.scale
+        centred.clip(-_FAR, _FAR, out=centred)
         projected = centred @ self.directions
         components = projected / self.deviations
         # Sizes count from a typical one, so that an input near the mean is not unusual.
         traits = [
-            _norm(centred) + np.linalg.norm(self.deviations) + self.resolution,
+            _norm(centred) + (self.deviations @ self.deviations) ** 0.5 + self.resolution,
             _norm(components) + 1,
             _norm(centred - projected @ self.directions.T) + self.resolution,
         ]
         start = 0
         for shape in query.shapes.values():
-            width = int(np.prod(shape))
+            width = prod(shape)
             field, start = centred[:, start : start + width].reshape(-1, *shape), start + width
-            for axis in 1 + np.flatnonzero(np.array(shape) > 8):
+            for axis in (axis for axis, size in enumerate(shape, start=1) if size > 8):
                 traits.append((_norm(np.diff(field, axis=axis)) + self.resolution) / traits[0])
-        return components, np.log(np.stack(traits, axis=1))
+        return components, np.log(traits).T
 
     def state(self) -> dict[str, Any]:
         affines = {"scaling": vars(self.scaling), "typical": vars(self.typical)}
@@ -98,4 +108,4 @@ class Sketch:
 
 def _norm(values: Array) -> Array:
     flat = values.reshape(len(values), -1)
-    return np.sqrt(np.einsum("ij,ij->i", flat, flat))
+    return np.sqrt(np.vecdot(flat, flat))

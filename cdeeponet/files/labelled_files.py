@@ -86,9 +86,11 @@ def variables(dataset: Any) -> dict[str, Variable]:
 
 
 def _source(variable: Any) -> Source:
+    unfilled = variable.dtype in (np.float32, np.float64) and "_FillValue" not in variable.encoding
+
     def read(rows: slice) -> Any:
         values = variable[rows].values
-        if values.dtype.kind == "f" and values.itemsize > 2 and np.fmax.reduce(values, None) > 9e36:
+        if unfilled and np.fmax.reduce(values, None) > 9e36:
             return np.where(values == values.dtype.type(_NEVER_WRITTEN), np.nan, values)
         return values
 

@@ -36,7 +36,7 @@ class Frame:
             Affine.of_inputs(data.query),
             Affine.unit_box(data.domain.points),
             Affine.standard(_left(data, base), (0, 1), observed, center=base is None),
-            Affine.standard(_features(base), (0, 1), observed[..., None]) if base else None,
+            Affine.standard(_features(base).numpy(), (0, 1), observed[..., None]) if base else None,
         )
 
     @property
@@ -62,7 +62,10 @@ class Frame:
             points = Points(
                 torch.from_numpy(distinct), torch.from_numpy(index).view(len(query), -1)
             )
-        features = torch.from_numpy(self.base(_features(base))) if base and self.base else None
+        features = None
+        if base and self.base:  # in torch, since NumPy is slow along a short last axis
+            shift, scale = torch.tensor(self.base.shift), torch.tensor(self.base.scale)
+            features = _features(base).sub_(shift).div_(scale)
         return Batch(
             torch.from_numpy(self.inputs(query.flat())),
             self.shapes,
@@ -104,6 +107,8 @@ def _left(data: OperatorData, base: Prediction | None) -> Array:
     return data.values if base is None else data.values - base.center
 
 
-def _features(base: Prediction) -> Array:
-    center = base.center[..., None]
-    return center if base.clues is None else np.concatenate([center, base.clues], axis=-1)
+def _features(base: Prediction) -> torch.Tensor:
+    parts = [base.center[..., None], *([] if base.clues is None else [base.clues])]
+    return torch.cat(
+        [torch.from_numpy(np.require(part, requirements=["C", "W"])) for part in parts], -1
+    )

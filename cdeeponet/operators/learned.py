@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from itertools import product
-from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -44,6 +42,7 @@ class Learned(Operator):
     def __post_init__(self) -> None:
         # As they come back from a file, since the layout in memory changes how sums round.
         self.facts = {name: fact.contiguous() for name, fact in self.facts.items()}
+        self.block = Operator.block * (1 if self.device.type == "cpu" else 8)
 
     @property
     def natural_score(self) -> str:
@@ -72,8 +71,8 @@ class Learned(Operator):
         self.frame.check(query)
         whole: dict[str, Array] = {}
         cost = query.domain.size * self.frame.channels + len(self.frame.inputs.scale)
-        for rows in chunks(len(query), cost, 2**20):
-            part = query.take(rows)
+        blocks = chunks(len(query), cost, self.block)
+        for rows, part in zip(blocks, query.pieces(blocks), strict=True):
             base = self.base_prediction(part)
             batch = self.ready(self.frame.batch(part, base), torch.float64)
             for block in self._blocks(batch):
@@ -90,14 +89,17 @@ class Learned(Operator):
 
     def _blocks(self, batch: Batch) -> Iterator[tuple[slice, slice]]:
         """Functions by points, so that memory does not grow with members times test size."""
-        values = min(2**15, 2**22 // self._members) // (1 if batch.points.index is None else 8)
+        whole = not self.model.training.points
         if self.device.type != "cpu":
-            values *= 16
-        elif self.model.by_gradient and not self.model.training.points:
-            values = min(values, 2**12)  # whose layers then stay in the cache
-        width = min(batch.size, isqrt(values)) if self.model.training.points else batch.size
+            values = 2**18
+        elif self.model.by_gradient and (whole or self.base):
+            values = 2**12 if whole else 2**13  # with layers at every value, which fit the cache
+        else:
+            values = 2**15
+        values = min(values, 2**22 // self._members, 2**18 if batch.points.index is None else 2**12)
+        width = batch.size if whole else min(batch.size, 512, values)
         rows = chunks(len(batch), max(width * batch.channels, 16), values)
-        return product(rows, chunks(batch.size, 1, width))
+        return ((part, columns) for columns in chunks(batch.size, 1, width) for part in rows)
 
     def _answer(self, batch: Batch, clues: bool) -> dict[str, Tensor]:
         own = self._network.clues(batch) if clues and hasattr(self._network, "clues") else None  # type: ignore[operator]
@@ -129,7 +131,7 @@ class Learned(Operator):
     def _encoded(self, batch: Batch) -> Batch:
         return replace(batch, inputs=self.model.encode(self.facts, batch.inputs))
 
-    @property
+    @cached_property
     def _members(self) -> int:
         return max(map(len, self.weights.values()), default=1)
 
@@ -145,6 +147,7 @@ class Learned(Operator):
         with torch.random.fork_rng(devices=[]):
             network = self.new_network(torch.float64).eval()
         network.load_state_dict({key: value[0] for key, value in self._double_weights.items()})
+        vars(network)["fixed"] = self._members == 1
         return network
 
     def state(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ class Operator(ABC):
     """A fixed map from input functions to predictions, in the data's own units."""
 
     origin = Origin()
-    block = 2**20
+    block = 2**18
     """About how many values to ask it for at a time."""
 
     @property

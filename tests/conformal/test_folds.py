@@ -17,7 +17,7 @@ def test_the_band_is_the_cv_plus_formula(guarantee):
     def fit(train):
         operator, held = offset_model(train), data[~np.isin(data.inputs[:, 0], train.inputs[:, 0])]
         errors.extend(np.abs(held.outputs - operator.model(held.inputs, None)))
-        centers.extend([operator.function(u, None)] * len(held))
+        centers.extend([operator.model(u, None)] * len(held))
         return operator
 
     band = cd.cross_calibrate(data, fit, 5, guarantee=guarantee).predict(u, alpha=0.2)

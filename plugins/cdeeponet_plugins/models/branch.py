@@ -61,5 +61,7 @@ class Branch(nn.Module):
 def combine(coefficients: Tensor, basis: Tensor, points: Points) -> Tensor:
     """A dot product for each slot: `(N, C, S, K)` and `(U, S, K)` give `(N, P, C, S)`."""
     if points.index is None:
+        if coefficients.shape[2] == basis.shape[1] == 1:
+            return (coefficients[:, :, 0] @ basis[:, 0].T).mT[..., None]
         return torch.einsum("ncsk,psk->npcs", coefficients, basis)
     return (coefficients[:, None] * points.spread(basis)[:, :, None]).sum(-1)

@@ -26,7 +26,7 @@ class DeepONet(BranchModel):
 class BranchAndTrunk(nn.Module):
     """Each slot has its own last layer in the branch and in the trunk, and shares the rest."""
 
-    replayable = True
+    replayable, fixed = True, False
 
     def __init__(self, settings: DeepONet, example: Batch, facts: Facts, slots: int) -> None:
         super().__init__()
@@ -43,18 +43,31 @@ class BranchAndTrunk(nn.Module):
             nn.Unflatten(1, (slots, settings.basis)),
         )
         self.bias = nn.Parameter(torch.zeros(example.channels, slots))
+        self.known: dict[bool, tuple[Tensor, Tensor]] = {}
 
     def forward(self, batch: Batch) -> Tensor:
-        basis = self.trunk(batch.points.distinct)
+        basis = self._basis(batch.points.distinct, differences=False)
         return combine(self.branch(batch.inputs), basis, batch.points) + self.bias
 
-    def clues(self, batch: Batch) -> Tensor:
+    def clues(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The slope and curvature of the centre: errors gather where it changes fast."""
-        coefficients, coords = self.branch(batch.inputs), batch.points.distinct
-        here, squares = self.trunk(coords), []
-        for shift in 0.01 * torch.eye(coords.shape[1]).to(coords):
-            ahead, behind = self.trunk(coords + shift), self.trunk(coords - shift)
-            differences = torch.cat([ahead - behind, ahead - 2 * here + behind], dim=1)
-            pair = differences[:, :: here.shape[1]]
-            squares.append(combine(coefficients[:, :, :1], pair, batch.points).square())
-        return torch.stack(squares).sum(0).sqrt().sqrt()
+        coefficients, points = self.branch(batch.inputs), batch.points
+        output = combine(coefficients, self._basis(points.distinct, False), points) + self.bias
+        changes = combine(coefficients[:, :, :1], self._basis(points.distinct, True), points)
+        return output, changes.square().unflatten(3, (-1, 2)).sum(3).sqrt().sqrt()
+
+    def _basis(self, coords: Tensor, differences: bool) -> Tensor:
+        """The trunk, or the centre's first and second differences along each axis. A fixed
+        network keeps those of the last grid."""
+        if (known := self.known.get(differences)) and torch.equal(known[0], coords):
+            return known[1]
+        basis = self.trunk(coords)
+        if differences:
+            here, found = basis[:, 0], []
+            for shift in 0.01 * torch.eye(coords.shape[1]).to(coords):
+                ahead, behind = self.trunk(coords + shift)[:, 0], self.trunk(coords - shift)[:, 0]
+                found += [ahead - behind, ahead - 2 * here + behind]
+            basis = torch.stack(found, dim=1)
+        if self.fixed:
+            self.known[differences] = coords, basis
+        return basis

@@ -17,7 +17,7 @@ from cdeeponet_plugins.models.layers import (
 class Spread(OperatorModel):
     """Learns how large a frozen operator's errors are, and leaves its centre alone."""
 
-    width: PositiveInt = 32
+    width: PositiveInt = 16
     training: Training = Training(steps=400, batch_size=64, points=64, rate=1e-2, held_out=0.25)
 
     def suits(self, data: OperatorData) -> bool:
@@ -83,8 +83,11 @@ class PointNetwork(nn.Module):
         assert batch.base is not None
         position = self.position(self.fourier(batch.points.distinct))
         base = batch.base.clamp(*self.get_buffer("base_range"))  # it cannot know what lies beyond
-        mixed = self.value(base.asinh())
-        mixed = mixed + batch.points.spread(position.unflatten(1, (batch.channels, -1)))
-        mixed = mixed + self.function(batch.inputs)[:, None, None]
-        features = torch.cat([self.hidden(mixed), base.clamp(-6, 6)], dim=-1)
-        return nn.functional.pad(self.output(features), (1, 0))
+        # asinh, several times faster than torch's own
+        squashed = (base.abs() + (base.square() + 1).sqrt()).log().copysign(base)
+        mixed = self.value(squashed)
+        mixed += batch.points.spread(position.unflatten(1, (batch.channels, -1)))
+        mixed += self.function(batch.inputs)[:, None, None]
+        hidden, direct = self.output.weight.split([mixed.shape[-1], base.shape[-1]], dim=1)
+        output = self.hidden(mixed) @ hidden.T + base.clamp(-6, 6) @ direct.T + self.output.bias
+        return nn.functional.pad(output, (1, 0))
