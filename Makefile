@@ -2,13 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint mutants peers
+.PHONY: demo test lint mutants docs
 
 demo: .venv/installed
 	$(BIN)/cdeeponet run pendulum --out demo
 
 test: .venv/installed
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -19,8 +19,8 @@ lint: .venv/installed
 mutants: .venv/installed
 	$(BIN)/python tests/mutants.py
 
-peers: .venv/installed
-	$(INSTALL) --editable ".[peers]"
+docs: .venv/installed
+	$(BIN)/mkdocs build --strict
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""The default fit beside three peers: `python benchmarks/compare.py`. Needs `make peers`.
+"""The default fit beside three peers: `python benchmarks/compare.py`.
 
 Every run has a process of its own, with the same data, seconds and threads. Finished runs are
 kept in benchmarks/results/, so the command resumes.
@@ -19,7 +19,13 @@ import tasks
 
 import cdeeponet as cd
 
-LIBRARIES = ["cdeeponet.training.fitting", "torch._dynamo", "neuralop", "sklearn.kernel_ridge"]
+LIBRARIES = [
+    "cdeeponet.training.fitting",
+    "torch._dynamo",
+    "cdeeponet_plugins.models.auto",
+    "neuralop",
+    "sklearn.kernel_ridge",
+]
 
 
 def measure(run):
@@ -52,7 +58,8 @@ def measure(run):
 @click.option("--threads", default=1, help="For each fit.")
 @click.option("--processes", default=2, help="Fits at a time.")
 @click.option("--seeds", default=3)
-def main(names, seconds, threads, processes, seeds):
+@click.option("--largest", is_flag=True, help="Leave out the runs on 100 functions.")
+def main(names, seconds, threads, processes, seeds, largest):
     os.environ |= {"OMP_NUM_THREADS": str(threads), "DDE_BACKEND": "pytorch"}
     record = Path(__file__).parent / "results" / f"{seconds:g}s-{threads}-threads.jsonl"
     record.parent.mkdir(exist_ok=True)
@@ -63,7 +70,7 @@ def main(names, seconds, threads, processes, seeds):
         for seed in range(seeds)
         for task, size in tasks.all_tasks()
         for method in ["ours", *summary.PEERS, *[summary.HURRIED] * (seed == 0)]
-        if task in names or not names
+        if (task in names or not names) and not (largest and size == 100)
     ]
     left = [run for run in wanted if not any(run.items() <= found.items() for found in done)]
     context = multiprocessing.get_context("forkserver")

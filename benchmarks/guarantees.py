@@ -1,7 +1,6 @@
 """Each guarantee on trained models: `python benchmarks/guarantees.py [SECTION ...]`."""
 
 import sys
-import time
 import warnings
 
 import numpy as np
@@ -155,27 +154,9 @@ def unfamiliar():
     show(rows)
 
 
-def timing():
-    """Functions of 100 points, with a model that costs nothing."""
-    rows, echo = [], cd.wrap(lambda inputs, _: inputs)
-    for n in (1000, 10_000, 100_000):
-        inputs, noise = np.random.default_rng(0).normal(size=(2, n, 100))
-        row = {"Values": f"{100 * n:,}"}
-        for name, mask in {"pointwise": None, "ragged": np.abs(inputs) < 1.5}.items():
-            data = cd.OperatorData(inputs, None, inputs + noise, mask=mask)
-            start = time.perf_counter()
-            calibrated = cd.calibrate(echo, data)
-            row[f"Calibrate {name}, s"] = f"{time.perf_counter() - start:.3f}"
-        start = time.perf_counter()
-        for alpha in np.linspace(0.01, 0.5, 100):
-            calibrated.predict(inputs[:1], alpha=alpha)
-        rows.append(row | {"One band at a new α, ms": f"{10 * (time.perf_counter() - start):.2f}"})
-    show(rows)
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cd.CdeeponetWarning)
-    for section in (timing, reshuffles, shift, drift, unfamiliar):
+    for section in (reshuffles, shift, drift, unfamiliar):
         if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             print(f"{section.__name__}: {section.__doc__}\n")
             section()

@@ -47,7 +47,7 @@ def _file(name):
     if name == "reaction-diffusion":
         return cd.read(folder / "data.mat", inputs="f_train")
     if name == "hydraulic":
-        return cd.OperatorData(np.loadtxt(folder / "VS1.txt"), None, np.loadtxt(folder / "TS1.txt"))
+        return cd.read(folder / "VS1.txt", folder / "TS1.txt")
     sets = [cd.read(path) for path in sorted(folder.glob("*_t*"))]
     inputs, outputs = (
         np.vstack([getattr(s, part) for s in sets]) for part in ("inputs", "outputs")

@@ -95,7 +95,8 @@ class OperatorModel(Component):
         - `review(train, held)` may change its buffers whenever its progress is judged.
 
         With `replayable = True` it says that a step changes no Python state, so that a GPU may
-        record one step and replay it. Its `fixed` is set to True once its weights are final.
+        record one step and replay it. A module with `fixed = False` gets True once its weights
+        are final, and may then keep what it computes from them.
         """
         raise PluginError(f"The model {type(self).__name__} has neither `build` nor `fit`.")
 

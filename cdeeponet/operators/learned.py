@@ -147,7 +147,9 @@ class Learned(Operator):
         with torch.random.fork_rng(devices=[]):
             network = self.new_network(torch.float64).eval()
         network.load_state_dict({key: value[0] for key, value in self._double_weights.items()})
-        vars(network)["fixed"] = self._members == 1
+        for module in network.modules():
+            if getattr(module, "fixed", None) is False:
+                vars(module)["fixed"] = self._members == 1
         return network
 
     def state(self) -> dict[str, Any]:

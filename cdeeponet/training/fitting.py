@@ -74,7 +74,7 @@ def fit(
         steps=None if steps is None else whole_number(steps, "steps"),
         batch_size=None if batch_size is None else whole_number(batch_size, "batch_size"),
         progress=progress if team.current().leads else False,
-        window=min(WINDOW, round(_VALUES_A_SECOND * (seconds or WINDOW))),
+        window=min(WINDOW // (1 + train.on_disk), round(_VALUES_A_SECOND * (seconds or WINDOW))),
         physics=None if physics is None else _equation(physics, model, seed),
     )
     if len(np.unique(train.query.fingerprints)) < 2:

@@ -11,6 +11,8 @@ from cdeeponet_plugins.models.spread import Spread
 
 _ENOUGH_VALUES = 100_000
 _FEW_FUNCTIONS = 150
+_SECONDS = 0.9
+"""About what fitting a spread takes, whatever the budget."""
 
 
 def bounded(log_spread: Tensor) -> Tensor:
@@ -31,7 +33,8 @@ def fit_after_center(
     head: UncertaintyHead, model: OperatorModel, data: OperatorData, trainer: Trainer
 ) -> Operator:
     """Fit the centre, freeze it, and fit the head to its errors."""
-    center = model.fit(data, Point(), trainer.stage("centre", 0.86))
+    kept_back = min(0.2, 0.03 + _SECONDS / max(trainer.seconds_left(), _SECONDS))
+    center = model.fit(data, Point(), trainer.stage("centre", 1 - kept_back))
     if len(center.held.representatives) < 2:  # too few to hold some out again
         some = data.block(slice(trainer.room(data)))
         center = Fit(center.operator, some, center.operator.predict(some.query, clues=True))

@@ -44,7 +44,9 @@ class Auto(cd.OperatorModel):
                 return leader.model.fit(data, head, trainer.stage(leader.name), base)
             race.train(leader.name, leader.model, 1.0)
             # A network that stops early with nothing gained leaves its budget to the next.
-            if race.entries[next(iter(race.scores()))].model.by_gradient or not race.can_go_on():
+            if race.entries[next(iter(race.scores()))].model.by_gradient or not race.can_go_on(
+                leader.name
+            ):
                 break
         scores = race.scores()
         first, *rest = (race.entries[name] for name in scores)
@@ -106,22 +108,19 @@ class _Race:
                 self.train(name, self.entries[name].model, _HEATS[1] / len(close))
         return sorted((self.entries[name] for name in close), key=lambda entry: entry.promise)
 
-    def can_go_on(self) -> bool:
+    def can_go_on(self, last: str) -> bool:
         if self.trainer.deadline is not None:
             return self.trainer.seconds_left() > 0.5
-        return all(
-            entry.stopped_early
-            for entry in self.entries.values()
-            if self.spent.get(entry.name, 0) > 0.99
-        )
+        return self.entries[last].stopped_early
 
     def _challenge(self, entry: Entry) -> None:
         """Give the leader's other settings the heat that it had, and keep clearly better ones."""
-        if (rival := entry.model.rival(entry.fit)) is not None:
-            del self.entries[entry.name]
-            self.spent.pop(entry.name, 0)
-            if self.train(entry.name, rival, _HEATS[0]).score > _CLEARLY * entry.score:
-                self.entries[entry.name] = entry
+        name = entry.name
+        with self._excused(f"other settings of {name}"):
+            if (rival := entry.model.rival(entry.fit)) is not None:
+                race = replace(self, entries={}, spent={})
+                if race.train(name, rival, _HEATS[0]).score < _CLEARLY * entry.score:
+                    self.entries |= race.entries
 
     def train(self, name: str, model: cd.OperatorModel, share: float) -> Entry:
         """With this share of the budget, from where its last heat ended."""

@@ -9,9 +9,12 @@ _LONGEST_DENSE = 64
 class Block(nn.Module):
     """Each node sees itself, its neighbours and a filtered view along every whole axis."""
 
+    fixed = False
+
     def __init__(self, width: int, modes: int, grid: tuple[int, ...], periodic: list[bool]) -> None:
         super().__init__()
         self.periodic = periodic
+        self.matrices: dict[int, Tensor] = {}
         # Zeros beyond an open axis keep its two ends from meeting.
         self.lengths = [n if wraps else 2 * n for n, wraps in zip(grid, periodic, strict=True)]
         self.modes = [min(modes, length // 2 + 1) for length in self.lengths]
@@ -20,11 +23,9 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """On `(width, N, *grid)`: with channels first, every step runs on contiguous memory."""
-        views, filters = [], torch.complex(*self.filters.chunk(2)).split(self.modes, dim=1)
-        for axis, (wraps, length, gains) in enumerate(
-            zip(self.periodic, self.lengths, filters, strict=True), start=2
-        ):
-            views.append(_filtered(x, axis, length, gains))
+        views = []
+        for axis, wraps in enumerate(self.periodic, start=2):
+            views.append(self._filtered(x, axis))
             if wraps:
                 views += [x.roll(1, axis), x.roll(-1, axis)]
             else:
@@ -37,13 +38,20 @@ class Block(nn.Module):
         value, gate = mixed.view(2, *x.shape)
         return torch.addcmul(x, value, nn.functional.silu(gate))
 
+    def _filtered(self, x: Tensor, axis: int) -> Tensor:
+        lines, n = x.movedim(axis, -1), x.shape[axis]
+        # Short lines cost less as one product with the filtered identity, if that is used enough.
+        if n > _LONGEST_DENSE or not (self.fixed or lines[0].numel() > 2 * n * n):
+            return self._filter(lines.flatten(1, -2), axis).view(lines.shape).movedim(-1, axis)
+        if (matrix := self.matrices.get(axis)) is None:
+            matrix = self._filter(torch.eye(n, dtype=x.dtype, device=x.device), axis).contiguous()
+            if self.fixed:
+                self.matrices[axis] = matrix
+        return (lines.flatten(1, -2) @ matrix).view(lines.shape).movedim(-1, axis)
 
-def _filtered(x: Tensor, axis: int, length: int, gains: Tensor) -> Tensor:
-    """Each channel's leading Fourier modes along an axis, times that channel's gains."""
-    lines, n = x.movedim(axis, -1), x.shape[axis]
-    # Many short lines cost less as one product with the filtered identity.
-    dense = n <= _LONGEST_DENSE and lines[0].numel() > 2 * n * n
-    given = torch.eye(n, dtype=x.dtype, device=x.device) if dense else lines.flatten(1, -2)
-    spectrum = torch.fft.rfft(given, length)[..., : gains.shape[1]] * gains[:, None]
-    found = torch.fft.irfft(spectrum, length)[..., :n]
-    return (lines.flatten(1, -2) @ found if dense else found).view(lines.shape).movedim(-1, axis)
+    def _filter(self, lines: Tensor, axis: int) -> Tensor:
+        """Each channel's leading Fourier modes, times that channel's gains."""
+        gains = torch.complex(*self.filters.split(self.modes, dim=1)[axis - 2].chunk(2))
+        length, modes = self.lengths[axis - 2], self.modes[axis - 2]
+        spectrum = torch.fft.rfft(lines, length)[..., :modes] * gains[:, None]
+        return torch.fft.irfft(spectrum, length)[..., : lines.shape[-1]]

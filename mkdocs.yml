@@ -1,0 +1,31 @@
+site_name: cdeeponet
+theme:
+  name: readthedocs
+  highlightjs: false
+use_directory_urls: false
+nav:
+  - Quick start: index.md
+  - data.md
+  - your-model.md
+  - models.md
+  - guarantees.md
+  - results.md
+  - command-line.md
+  - large-jobs.md
+  - plugins.md
+  - api.md
+  - benchmarks.md
+  - reproduction.md
+  - architecture.md
+  - format.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            heading_level: 3
+            members_order: source
