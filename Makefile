@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint mutants docs
 
-demo: .venv/installed
+demo: .venv/product
 	$(BIN)/cdeeponet run pendulum --out demo
 
 test: .venv/installed
@@ -22,7 +22,11 @@ mutants: .venv/installed
 docs: .venv/installed
 	$(BIN)/mkdocs build --strict
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable ".[all]"
+	touch $@
+
+.venv/installed: .venv/product
 	$(INSTALL) --editable ".[dev]"
 	touch $@

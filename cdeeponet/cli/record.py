@@ -54,11 +54,9 @@ def run_record(out: Path, found: dict[str, Any]) -> str:
     def written(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return list(map(written, value))
-        return (
-            Path(os.path.relpath(value.resolve(), out.resolve())).as_posix()
-            if isinstance(value, Path)
-            else value
-        )
+        if isinstance(value, Path):
+            return Path(os.path.relpath(value.resolve(), out.resolve())).as_posix()
+        return value
 
     for option in context.command.params:
         value = context.params.get(str(option.name))

@@ -19,6 +19,7 @@ from cdeeponet.data.labels import rows_by_group
 from cdeeponet.errors import warn
 
 Parts = dict[str, cd.OperatorData]
+_TITLES = {"train": "Training functions", "calibration": "Calibration functions"}
 
 
 def run(model: str, head: str, folds: int | None, **given: Any) -> None:
@@ -49,14 +50,12 @@ def run(model: str, head: str, folds: int | None, **given: Any) -> None:
     job.execute(["calibration", "test"] if folds else ["train", "calibration", "test"], calibrated)
 
 
-def wrap(predictions: str | None, **given: Any) -> None:
-    keys = {"center": predictions} | {
-        name: given.pop(name) for name in ("spread", "lower", "upper")
-    }
+def wrap(predictions: str, spread: str, lower: str, upper: str, **given: Any) -> None:
+    keys = {"center": predictions, "spread": spread, "lower": lower, "upper": upper}
     keys = {role: key for role, key in keys.items() if key}
     if "center" not in keys and set(keys) not in (set(), {"lower", "upper"}):
         raise cd.SettingsError("Give --predictions, or both --lower and --upper.")
-    job = Run.of(given | {"inputs": list(keys.values())}, None)
+    job = Run.of(given | {"inputs": list(keys.values())}, None, trains=False)
 
     def calibrated(parts: Parts) -> cd.Calibrated:
         spelled = dict(zip(keys, parts["calibration"].names.inputs, strict=False))
@@ -100,19 +99,14 @@ class Run:
                 warn_of_changes(scratch and self.config, found)
                 start = time.monotonic()
                 calibrated = make(parts)
-                setup = {
-                    f"{_TITLES[name]} functions": f"{len(parts[name])}" for name in wanted[:-1]
-                }
-                setup |= {
-                    "Time": f"{time.monotonic() - start:.1f} s",
-                    "Seed": f"{self.sources.seed}",
-                }
                 if scratch is None:
                     return
+                setup = {_TITLES[name]: f"{len(parts[name])}" for name in wanted[:-1]}
+                setup["Time"] = f"{time.monotonic() - start:.1f} s"
+                setup["Seed"] = f"{self.sources.seed}"
                 metrics = self._write(scratch, calibrated, parts["test"], setup, tested)
-                (scratch / workplace.RECORD).write_text(
-                    run_record(self.out, found), encoding="utf-8"
-                )
+                record = run_record(self.out, found)
+                (scratch / workplace.RECORD).write_text(record, encoding="utf-8")
             origin = calibrated.operator.origin
             setup = {"Model": origin.description} | origin.notes | setup
             lines = "".join(f"{name}: {value}\n" for name, value in setup.items())
@@ -139,7 +133,7 @@ class Run:
         return metrics
 
     def _refuse_early(self, cal: cd.OperatorData) -> None:
-        scorer = scorer_for(cal, *map(self.calibration.get, ("guarantee", "functional", "bounds")))  # type: ignore[arg-type]
+        scorer = scorer_for(cal, **{k: v for k, v in self.calibration.items() if k != "score"})
         needed = cd.plan(self.alpha, self.delta, scorer.guarantee)
         for group, rows in rows_by_group(cal.groups).items():
             count = len(np.unique(cal.units[rows]))
@@ -153,16 +147,9 @@ class Run:
             raise cd.GuaranteeError("No guarantee is known for CV+ with --delta.")
 
 
-_TITLES = {"train": "Training", "calibration": "Calibration"}
-
-
 def _warn_of_shift(train: cd.OperatorData, cal: cd.OperatorData) -> None:
-    if (
-        train.groups is None
-        and Familiarity.of(train, None).judge(
-            cal.query.take(cal.representatives[:500]), None, slice(None)
-        )[1]
-    ):
+    some = cal.query.take(cal.representatives[:500])
+    if train.groups is None and Familiarity.of(train, None).judge(some, None, slice(None))[1]:
         warn(
             "The calibration inputs are unlike the training inputs. The guarantee is for functions "
             "like the calibration functions, and the band may be needlessly wide."

@@ -29,12 +29,18 @@ class Sources:
     problem: dict[str, Any]
     low_fidelity: Path | None = None
     points: int | None = None
+    trains: bool = True
+    """If not, a file's training part is what another model was trained on, and is left out."""
 
     def parts(self, wanted: list[str]) -> tuple[dict[str, cd.OperatorData], cd.Array | None]:
         """Those that are not given apart are cut from the source. Also returns the places that
         the test functions had there, if they were drawn at random."""
         data, given, sizes = self._data()
-        given = {name: part for name, part in given.items() if name in wanted}
+        if "calibration" in given and "train" not in wanted:
+            raise cd.SettingsError(
+                "Here the first file calibrates, so no calibration runs can come apart. Leave out "
+                "--calibration, or choose one part of the file with --part."
+            )
         usual = dict(zip(PARTS, sizes, strict=True))
         shares = {name: usual[name] for name in wanted if name not in given}
         if "train" not in wanted and "calibration" in shares:
@@ -67,7 +73,8 @@ class Sources:
         if self.low_fidelity:
             low = replace(reading, path=self.low_fidelity, outputs_path=None)
             reading = replace(reading, low_fidelity=replace(low, groups=None, clusters=None).data())
-        first, *more = reading.by_part()
+        parts = reading.by_part()
+        first, *more = parts[not self.trains and len(parts) > 1 and parts[0].part == "train" :]
         layout, apart = Layout.of(data := first.data()), replace(reading, low_fidelity=None)
         given = {str(a.part): read_like(layout, replace(a, low_fidelity=None)) for a in more}
         for part, paths in files.items():

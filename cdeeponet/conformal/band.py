@@ -75,7 +75,7 @@ class Band:
 
     def to_xarray(self) -> Any:
         """An `xarray.Dataset`, with the names, units and coordinates of the data."""
-        from cdeeponet.files.writing import as_dataset
+        from cdeeponet.files.band_fields import as_dataset
 
         return as_dataset(self)
 

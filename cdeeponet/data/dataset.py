@@ -8,17 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, Rows, first_index, require_finite
+from cdeeponet.data.arrays import Array, Rows, require_finite
+from cdeeponet.data.checks import as_mask, as_sensors, check_outputs
 from cdeeponet.data.domain import Coords, Domain
 from cdeeponet.data.labels import as_labels, as_weights
 from cdeeponet.data.names import describe
 from cdeeponet.data.query import Inputs, Query, as_inputs
 from cdeeponet.data.splitting import merge, number_by_appearance, split_rows
 from cdeeponet.data.stored import (
-    Values,
     as_values,
     blocks_of,
-    derived,
     on_disk,
     require_all_finite,
     settled,
@@ -64,15 +63,15 @@ class OperatorData:
         carried, self.names = describe(outputs)
         domain = Domain.of(carried if coords is None else coords, self.shape[1:])
         self.query = Query(as_inputs(inputs), domain)
-        _check_outputs(self._outputs, self.query)
+        check_outputs(self._outputs, self.query)
         if mask is None and isinstance(outputs, np.ma.MaskedArray):
             mask = ~np.ma.getmaskarray(outputs)
-        self._mask = None if mask is None else _mask(mask, self.shape, domain)
+        self._mask = None if mask is None else as_mask(mask, self.shape, domain)
         require_all_finite(self._outputs, "outputs", self._mask, "Mark missing values with mask=.")
         if not self.domain.shared:
             used = self.observed.any(axis=2, keepdims=True)
             require_finite(np.asarray(self.coords), "coords", used)
-        self.sensors = _sensors(sensors, self.query)
+        self.sensors = as_sensors(sensors, self.query)
         self.groups = as_labels(groups, len(self), "groups")
         self.clusters = as_labels(clusters, len(self), "clusters")
         self.weights = as_weights(weights, len(self))
@@ -251,23 +250,6 @@ def require_data(data: Any, name: str) -> None:
         raise DataError(f"{name} must be an OperatorData; got {type(data).__name__}.")
 
 
-def _check_outputs(outputs: Values, query: Query) -> None:
-    if outputs.shape[:1] != (len(query),):
-        raise DataError(
-            f"inputs has {len(query)} functions, but outputs has shape {outputs.shape}. "
-            "The first axis of both counts functions."
-        )
-    grid, given = query.domain.shape, outputs.shape[1:]
-    if grid in (given, given[:-1]):
-        return
-    hint = (
-        "Axis 1 seems to hold the channels: move it last, with numpy.moveaxis(outputs, 1, -1)."
-        if given[1:] == grid
-        else f"Expected {(len(query), *grid)}, with at most one more axis for channels."
-    )
-    raise DataError(f"outputs has shape {outputs.shape}, but coords has {grid} points. {hint}")
-
-
 def _check_low_fidelity(low: OperatorData, high: OperatorData) -> None:
     require_data(low, "low_fidelity")
     found, expected = (
@@ -277,36 +259,3 @@ def _check_low_fidelity(low: OperatorData, high: OperatorData) -> None:
         raise DataError(
             f"low_fidelity has (inputs, dimensions, channels) {found}, but the data has {expected}."
         )
-
-
-def _mask(values: Any, shape: tuple[int, ...], domain: Domain) -> Values:
-    given = as_values(values, "mask")
-    if given.shape not in (shape, (shape[0], *domain.shape)):
-        raise DataError(f"mask has shape {given.shape}, but outputs has shape {shape}.")
-
-    def flags(part: Array) -> Array:
-        if part.dtype != bool and not np.isin(part, (0, 1)).all():
-            raise DataError("mask must hold True and False, or 1 and 0.")
-        part = part.astype(bool, copy=False)[(..., *[None] * (len(shape) - part.ndim))]
-        return np.broadcast_to(part, (len(part), *shape[1:]))
-
-    mask = derived(flags, [given])
-    for rows in blocks_of(mask):
-        if (empty := ~mask[rows].any(axis=tuple(range(1, len(shape))))).any():
-            raise DataError(
-                f"mask leaves function {rows.start + first_index(empty)[0]} with no observed value."
-            )
-    return mask
-
-
-def _sensors(sensors: Any, query: Query) -> Any:
-    if sensors is None:
-        return None
-    named = sensors if isinstance(sensors, Mapping) else {"inputs": sensors}
-    for name, coords in named.items():
-        if name not in query.shapes:
-            raise DataError(f"sensors must be a dict with keys among {list(query.shapes)}.")
-        grid, shape = Domain.of(coords).shape, query.shapes[name]
-        if grid not in (shape, shape[:-1]):
-            raise DataError(f"sensors has {grid} points, but {name} has {shape} per function.")
-    return sensors

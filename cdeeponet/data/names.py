@@ -21,8 +21,8 @@ class Names:
     channels: tuple[str, ...] = ()
     units: dict[str, str] = field(default_factory=dict)
     """By the name of the outputs, a channel or a coordinate."""
-    columns: tuple[str, ...] = ()
-    """Of a table of inputs, so that a later table may have them in another order."""
+    columns: tuple[tuple[str, ...], ...] = ()
+    """Of the tables of inputs and outputs, so that later ones may have another order."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The options of `read` that said how the arrays are laid out."""
 

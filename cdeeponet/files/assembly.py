@@ -42,8 +42,6 @@ class Assembly:
     low_fidelity: OperatorData | None = None
     grid: Domain | None = None
     """Stands in for coordinates that the file lacks, if it fits."""
-    columns: tuple[str, ...] = ()
-    """The order that the columns of a table of inputs must have."""
 
     @cached_property
     def source(self) -> Contents:
@@ -84,9 +82,6 @@ class Assembly:
         if len(keys) > 1:  # MATLAB keeps a parameter with one value for each run as a row
             n = max(map(len, arrays.values()))
             return {key: a.T if a.shape == (1, n) else a for key, a in arrays.items()}
-        own = self.source.variables[keys[0]].columns
-        if len(set(own)) == len(own) > 0 and sorted(own) == sorted(self.columns):
-            return arrays[keys[0]][:, [own.index(name) for name in self.columns]]
         return arrays[keys[0]]
 
     def label(self, key: str | None) -> Any:
@@ -198,7 +193,7 @@ class Assembly:
             names,
             channels=channels,
             units={key: str(unit) for key in known if (unit := variables[key].units)},
-            columns=self.columns or self.source.variables[inputs[0]].columns * (len(inputs) == 1),
+            columns=(self.source.variables[inputs[0]].columns, variables[keys[0]].columns),
             reading={"channel_axis": self.channel_axis, "runs_last": self.runs_last},
         )
 

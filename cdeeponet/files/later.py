@@ -1,6 +1,7 @@
 """Later files, read in the way that a model's own data was."""
 
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,14 +28,13 @@ def like(layout: Layout, given: Assembly) -> Assembly:
         if file.whole and file.shape(file.whole)[1:] == shape:  # whatever its columns are called
             known = (file.whole,)
         wanted = [known] if isinstance(known, str) else known
-        if (
-            not getattr(given, role)
-            and wanted
-            and all(k in file.variables or len(file.called(k)) == 1 for k in wanted)
-        ):
+        present = wanted and all(k in file.variables or len(file.called(k)) == 1 for k in wanted)
+        if present and not getattr(given, role):
             found[role] = known
+    for file, columns in product((given.source, given.target), names.columns):
+        file.variables = {key: own.ordered_as(columns) for key, own in file.variables.items()}
     opened: Any = {"path": given.source, "outputs_path": given.outputs_path and given.target}
-    return replace(given, **found, **opened, part=None, grid=layout.grid, columns=names.columns)
+    return replace(given, **found, **opened, part=None, grid=layout.grid)
 
 
 def read_like(layout: Layout, given: Assembly) -> OperatorData:

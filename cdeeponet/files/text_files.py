@@ -44,9 +44,8 @@ def read_table(path: Path, options: TableOptions) -> dict[str, Variable]:
         if labelled or (_counts(first, second) and not timed):
             found[ROW_LABELS] = Variable(table[:, kept.pop(0)])
         else:
-            down = (timed and bool((np.diff(first) > 0).all())) or (
-                _is_even(first) and not _is_even(second)
-            )
+            rising = bool((np.diff(first) > 0).all())
+            down = (timed and rising) or (_is_even(first) and not _is_even(second))
     if ROW_LABELS in found and names[0]:
         found[names[0]] = found[ROW_LABELS]
     table, names = table[:, kept], [names[column] for column in kept]
@@ -106,8 +105,8 @@ def _heading(path: Path, top: list[Line], header: bool | None) -> tuple[list[str
     usual = mode(kinds[i] for i in numeric[len(numeric) // 2 :])
 
     def is_data(kind: tuple[bool, ...], cells: list[str]) -> bool:
-        values = sum(number(cell) is not None and not np.isnan(number(cell)) for cell in cells)  # type: ignore[arg-type]
-        return values > 0 and (kind == usual or 2 * values > max(len(usual), 2))
+        values = np.count_nonzero(~np.isnan(np.array(list(map(number, cells)), float)))
+        return bool(values and (kind == usual or 2 * values > max(len(usual), 2)))
 
     start = next((i for i, (_, cells) in enumerate(top) if is_data(kinds[i], cells)), numeric[0])
     cells = top[start][1]
@@ -141,10 +140,7 @@ def _variable(table: Array, names: list[str]) -> Variable:
     matches = [_NUMBERED.fullmatch(name) for name in names]
     axis = np.array([number(match[2]) if match else np.nan for match in matches])
     numbered = all(matches) and len({match and match[1] for match in matches}) == 1
-    if numbered := numbered and len(set(axis)) == len(axis):
-        order = np.argsort(axis)
-        table, names, axis = table[:, order], [names[i] for i in order], axis[order]
-    known = numbered and len(axis) > 2 and not _counts(axis)
+    known = numbered and len(set(axis)) == len(axis) > 2 and not _counts(axis)
     return Variable(table, columns=tuple(names) * any(names), axis=axis if known else None)
 
 

@@ -1,7 +1,7 @@
 """An array of a file, with what the file says about it."""
 
 import importlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cdeeponet.data.arrays import Array
@@ -20,6 +20,13 @@ class Variable:
     """The coordinates in that header, if it has any."""
     axis_down: bool = False
     """Whether the table's first column looks like coordinates, so that its columns may be runs."""
+
+    def ordered_as(self, columns: tuple[str, ...]) -> "Variable":
+        """With its columns in this order, if it has just these."""
+        if not (len(set(columns)) == len(columns) > 0 and sorted(columns) == sorted(self.columns)):
+            return self
+        order = [self.columns.index(name) for name in columns]
+        return replace(self, values=self.values[:, order], columns=columns, axis=None)
 
 
 @dataclass(frozen=True)

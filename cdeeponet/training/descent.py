@@ -53,7 +53,7 @@ class Descent:
             job, timed = self.job, pace.deadline is not None
             what = job.operator.model, job.operator.head, job.recipe, pace.steps, timed, self.seed
             tensors = *job.train.tensors, *job.held.tensors, *self.learner.own
-            checkpoint = checkpoint.of(*what, *tensors, getattr(job.penalty, "unit", None))
+            checkpoint = checkpoint.of(*what, *tensors, getattr(job.penalty, "signature", None))
             self._restore(checkpoint)
         progress, saved = self.progress, time.monotonic()
         if not progress.finished:

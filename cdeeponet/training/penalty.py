@@ -29,6 +29,11 @@ class Penalty:
         if not (isinstance(trial, Tensor) and trial.requires_grad and trial.isfinite().all()):
             raise SettingsError("The residual must be a finite tensor computed from the outputs.")
         self.unit = float(trial.detach().abs().mean()) or 1.0
+        wavy = torch.arange(self.shift[rows].numel()).square().to(self.scale).sin()
+        self.signature = self._residual(
+            rows, self.shift[rows] + self.scale * wavy.view_as(self.shift[rows])
+        )
+        """Tells one equation from another, for checkpoints."""
 
     def __call__(self, network: nn.Module) -> Tensor:
         rows = torch.randperm(len(self.batch))[: self.batch_size]

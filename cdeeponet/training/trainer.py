@@ -119,7 +119,7 @@ class Trainer:
             part = data.block(rows)
             if base_prediction is not None:
                 return part, base_prediction.take(rows)
-            return part, base and base.predict(part.query, clues=True)  # type: ignore[return-value]
+            return part, base.predict(part.query, clues=True) if base else None
 
         def window(number: int) -> Batch:
             return operator.ready(frame.labelled(*read(self.sample(data, trained, number))))
@@ -136,9 +136,8 @@ class Trainer:
             penalty = Penalty(self.physics, operator, data.channel_axis, recipe.batch_size)
         part, on_part = read(held)
         judged = operator.ready(frame.labelled(part, on_part))
-        return self._fit(
-            Job(operator, labelled, judged, recipe, penalty, window, len(trained)), part
-        )
+        job = Job(operator, labelled, judged, recipe, penalty, window, len(trained))
+        return self._fit(job, part)
 
     def resume(self, fit: Fit) -> Fit:
         """Train the network of an earlier `train` further, with this trainer's budget."""
@@ -186,8 +185,6 @@ class Trainer:
 
     def _fit(self, job: Job, held: OperatorData, start: Facts | None = None) -> Fit:
         weights = self.descend(job, start)
-        operator, curve = (
-            job.operator.with_members([weights]),
-            self.curves[-1][1] if weights else (),
-        )
+        operator = job.operator.with_members([weights])
+        curve = self.curves[-1][1] if weights else ()
         return Fit(operator, held, operator.predict(held.query, clues=True), job, curve)

@@ -111,6 +111,17 @@ def test_a_later_table_may_have_its_columns_in_another_order(cli, tmp_path):
     assert [float(row["center"]) for row in rows] == data.inputs.ravel().tolist()
 
 
+def test_predictions_for_the_training_part_never_calibrate(cli):
+    arrays = {}
+    for part, n in [("train", 300), ("val", 100), ("test", 50)]:
+        data = noisy(n, seed=n)
+        arrays |= {f"p_{part}": data.inputs, f"u_{part}": data.outputs}
+    np.savez("split", **arrays)
+    result = cli("wrap", "split.npz", "--predictions", "p", "--out", "o")
+    assert "Calibration functions: 100" in result.stdout
+    assert "--part" in cli("run", "split.npz", "--inputs", "p", "--folds", 2, "--out", "o").stderr
+
+
 def test_no_command_writes_over_a_file_of_the_user(cli, tmp_path):
     cli("wrap", "runs.npz", "--predictions", "load", "--outputs", "strain", "--out", "o")
     before = (tmp_path / "test.npz").read_bytes()

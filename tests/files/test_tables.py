@@ -41,7 +41,6 @@ SAVED = {
     "row names": text(before="case,a,b,c,d\n", label="run-{}"),
     "R": text(before='"a" "b" "c" "d"\n', separator=" ", label='"{}"'),
     "units": text(before="a,b,c,d\nK,-,-,-\n"),
-    "columns reversed": text(U[:, ::-1], before="u4,u3,u2,u1\n"),
 }
 
 

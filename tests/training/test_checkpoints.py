@@ -57,3 +57,10 @@ def test_other_data_other_settings_and_damage_start_anew(tmp_path, steps):
         damaged[len(damaged) // 2 : len(damaged) // 2 + 600] = bytes(600)
         path.write_bytes(damaged)
     assert taken() == 40
+
+
+def test_another_equation_starts_anew(tmp_path, steps):
+    for factor, expected in [(1, 5), (1, 5), (2, 10)]:
+        physics = cd.Physics(lambda u, x, y, k=factor: k * y.diff() - 1, TRAIN.inputs, range(8))
+        cd.fit(TRAIN, "deeponet", "point", steps=5, physics=physics, checkpoints=tmp_path)
+        assert steps["taken"] == expected

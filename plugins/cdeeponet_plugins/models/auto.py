@@ -44,9 +44,8 @@ class Auto(cd.OperatorModel):
                 return leader.model.fit(data, head, trainer.stage(leader.name), base)
             race.train(leader.name, leader.model, 1.0)
             # A network that stops early with nothing gained leaves its budget to the next.
-            if race.entries[next(iter(race.scores()))].model.by_gradient or not race.can_go_on(
-                leader.name
-            ):
+            best = race.entries[next(iter(race.scores()))]
+            if best.model.by_gradient or not race.can_go_on(leader.name):
                 break
         scores = race.scores()
         first, *rest = (race.entries[name] for name in scores)
@@ -99,9 +98,7 @@ class _Race:
             return [self.entries[staged[0]]]
         # A slow starter stays in for as long as no network has beaten the closed forms.
         undecided = scores[names[0]] > min(scores.values())
-        close = [name for name in names if undecided or scores[name] <= _CLOSE * scores[names[0]]][
-            :3
-        ]
+        close = [n for n in names[:3] if undecided or scores[n] <= _CLOSE * scores[names[0]]]
         self._challenge(self.entries[close[0]])
         if len(close) > 1:
             for name in close:
