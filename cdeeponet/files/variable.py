@@ -7,6 +7,8 @@ from typing import Any
 from cdeeponet.data.arrays import Array
 from cdeeponet.errors import FileError
 
+_EXTRAS = {"hdf5": "h5py", "netcdf": "xarray h5netcdf h5py"}
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -45,5 +47,5 @@ def library(name: str, extra: str) -> Any:
     except ImportError as error:
         raise FileError(
             f"This format needs {name}, from the '{extra}' extra of cdeeponet. "
-            f"Install it with: pip install {name}"
+            f"Install it with: pip install {_EXTRAS[extra]}"
         ) from error

@@ -1,5 +1,10 @@
 """Checks for your own plugins and pipelines. Needs `hypothesis`, from the `testing` extra."""
 
+from importlib.util import find_spec
+
+if find_spec("hypothesis") is None:
+    raise ImportError("cdeeponet.testing needs the 'testing' extra: pip install hypothesis")
+
 from cdeeponet.testing.conformance import check_head, check_model, check_problem
 from cdeeponet.testing.coverage import check_guarantee, check_leave_one_out, check_score
 from cdeeponet.testing.strategies import Case, alphas, cases
