@@ -1,5 +1,7 @@
 """The paper's figures: bands, histograms, calibration size and level."""
 
+import warnings
+
 import numpy as np
 from scipy.stats import betabinom
 
@@ -47,7 +49,9 @@ def reshuffles(trial: Trial, pool: cd.OperatorData, sizes: list[int], rounds: in
         text=f"{rounds} reshuffles of one pool into calibration and test functions.",
     )
     (operator, pool), m = replayed(trial.fitted, pool), len(pool) - max(sizes)
-    with section.picture("Bars: measured. Line: the exact beta-binomial law.") as figure:
+    # Among so many draws from one pool, the test for unfamiliar inputs raises a false alarm.
+    quiet = warnings.catch_warnings(action="ignore", category=cd.CdeeponetWarning)
+    with section.picture("Bars: measured. Line: the exact beta-binomial law.") as figure, quiet:
         for axes, n in zip(figure.subplots(1, len(sizes), sharex=True), sizes, strict=True):
             k = cd.rank(n, ALPHA)
             law = betabinom(m, k, n + 1 - k)
