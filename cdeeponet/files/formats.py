@@ -13,8 +13,9 @@ from cdeeponet.data.arrays import as_array
 from cdeeponet.data.stored import Source, Stored
 from cdeeponet.errors import FileError, unknown
 from cdeeponet.files import limits
-from cdeeponet.files.hdf5_files import read_hdf5, read_new_matlab
+from cdeeponet.files.hdf5_files import read_hdf5
 from cdeeponet.files.labelled_files import read_netcdf, read_zarr
+from cdeeponet.files.matlab_files import read_matlab
 from cdeeponet.files.numpy_files import read_npy, read_npz
 from cdeeponet.files.paths import PathLike, reading
 from cdeeponet.files.text_files import read_table
@@ -38,19 +39,10 @@ def _torch(path: Path) -> Any:
         raise ValueError("only tensors are read, since other objects could run code") from None
 
 
-def _matlab(path: Path) -> Any:
-    from scipy.io import loadmat, matlab, whosmat
-
-    if matlab.matfile_version(path)[0] == 2:
-        return read_new_matlab(path)
-    limits.check_unpacked(path, sum(8 * prod(map(int, shape)) for _, shape, _ in whosmat(path)))
-    return {name: node for name, node in loadmat(path).items() if not name.startswith("__")}
-
-
 READERS: dict[str, Callable[[Path], Any]] = {
     ".npy": read_npy,
     ".npz": read_npz,
-    ".mat": _matlab,
+    ".mat": read_matlab,
     **dict.fromkeys((".pt", ".pth"), _torch),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
     **dict.fromkeys((".nc", ".nc4", ".cdf"), read_netcdf),

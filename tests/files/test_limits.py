@@ -128,3 +128,14 @@ def test_a_damaged_file_gives_data_or_a_clear_error(tmp_path, name):
 
     check()
     assert None in outcomes
+
+
+def test_a_matlab_tag_that_would_crash_scipy_is_refused(tmp_path):
+    WHOLE["a.mat"](path := tmp_path / "a.mat")
+    assert len(cd.read(path)) == 8
+    scipy.io.savemat(path, {"f": F, "u": U})
+    path.write_bytes(
+        path.read_bytes().replace(np.int32([9, 320]).tobytes(), np.int32([8, 320]).tobytes())
+    )
+    with pytest.raises(cd.FileError, match="unknown type 8"):
+        cd.read(path)
