@@ -11,7 +11,7 @@ from cdeeponet.data.arrays import Array, Rows, as_array, chunks, require_finite,
 
 STREAM_ABOVE = 2**28
 """In bytes. A smaller array on disk is simply read."""
-_SPAN = 2**22
+_SPAN = 2**21
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,7 +14,7 @@ from cdeeponet.training.job import Job
 from cdeeponet.training.learner import Learner
 from cdeeponet.training.pace import Pace
 
-_WARM_UP = 0.02
+_WARM_UP, _SETTLED = 0.02, 0.15
 _RESTARTS = 4
 _JUDGED_VALUES, _JUDGED_FUNCTIONS = 2**18, 500
 
@@ -26,7 +26,6 @@ class Progress:
     rate: float
     lowest: float
     lowest_since_start: float = math.inf
-    """A resumed network first gets worse, so a stall is measured against this run alone."""
     step: int = 0
     done: float = 0.0
     finished: bool = False
@@ -41,9 +40,9 @@ class Progress:
 class Descent:
     """Each step's randomness follows from `seed` and its number, so it can resume anywhere."""
 
-    def __init__(self, job: Job, network: nn.Module, seed: int) -> None:
+    def __init__(self, job: Job, network: nn.Module, seed: int, warm: bool) -> None:
         self.job, self.seed, self.linear = job, seed, job.recipe.schedule == "linear"
-        self.learner = Learner(job, network)
+        self.learner, self.warm = Learner(job, network), warm
         self._reseed(0)
         self.held = _judged(job)
         self.progress = Progress(job.recipe.rate, self.learner.judge(self.held))
@@ -104,7 +103,8 @@ class Descent:
         progress, step, loss = self.progress, self.progress.step, self._judge()
         progress.judge_at = step + min(100, 10 + step // 10)
         self.learner.review(self.held)
-        if loss < progress.lowest_since_start:
+        # A network that was trained before first gets worse, as the rate rises again.
+        if loss < progress.lowest_since_start or (self.warm and progress.done < _SETTLED):
             progress.lowest_since_start, progress.improved = loss, step
         elif not self.linear and step - max(progress.improved, progress.halved) >= 500:
             progress.rate, progress.halved = progress.rate / 2, step

@@ -155,7 +155,7 @@ class Trainer:
             network.load_state_dict(start)
         seed = int(torch.randint(2**31, ()))
         with own_randomness(self.device):
-            descent = Descent(job, network, seed)
+            descent = Descent(job, network, seed, warm=bool(start))
             weights = descent.run(self.pace(job.recipe.steps), self.checkpoint)
         self.curves.append((self.label, descent.progress.curve))
         return {name: value.to(self.device) for name, value in weights.items()}

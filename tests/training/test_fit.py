@@ -153,3 +153,13 @@ def test_a_loss_that_is_never_finite_stops_with_the_cause(pendulum):
 def test_bad_settings_name_their_cause(pendulum, options, message):
     with pytest.raises(cd.SettingsError, match=message):
         cd.fit(pendulum[0], **options)
+
+
+def test_a_network_that_trains_on_is_not_stopped_for_getting_worse_at_first(pendulum, monkeypatch):
+    losses = iter([1.0, 0.5, 0.5, 0.6, *np.linspace(2, 0.1, 60)])
+    monkeypatch.setattr("cdeeponet.training.learner.Learner.judge", lambda *_: next(losses))
+    trainer = cd.Trainer(0, torch.device("cpu"), steps=1)
+    first = cd.resolve(cd.OperatorModel, "mlp").fit(
+        pendulum[0], cd.resolve(cd.UncertaintyHead, "point"), trainer
+    )
+    assert cd.Trainer(0, torch.device("cpu"), steps=400).resume(first).curve[-1][0] == 400
