@@ -1,6 +1,6 @@
 """The default fit beside DeepXDE on the pendulum: `python benchmarks/pendulum.py`.
 
-Needs `make peers`. Each run has a process of its own, so that its peak memory is its own.
+Each run has a process of its own, so that its peak memory is its own.
 """
 
 import multiprocessing

@@ -42,7 +42,8 @@ class Learned(Operator):
     def __post_init__(self) -> None:
         # As they come back from a file, since the layout in memory changes how sums round.
         self.facts = {name: fact.contiguous() for name, fact in self.facts.items()}
-        self.block = Operator.block * (1 if self.device.type == "cpu" else 8)
+        # Members share no trunk between blocks, so they take more functions at once.
+        self.block = Operator.block * (1 if self.device.type == "cpu" and self._members == 1 else 8)
 
     @property
     def natural_score(self) -> str:
@@ -97,7 +98,7 @@ class Learned(Operator):
         else:
             values = 2**15
         values = min(values, 2**22 // self._members, 2**18 if batch.points.index is None else 2**12)
-        width = batch.size if whole else min(batch.size, 512, values)
+        width = batch.size if whole else min(batch.size, 512 // min(self._members, 8), values)
         rows = chunks(len(batch), max(width * batch.channels, 16), values)
         return ((part, columns) for columns in chunks(batch.size, 1, width) for part in rows)
 
