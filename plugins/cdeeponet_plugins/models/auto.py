@@ -43,9 +43,8 @@ class Auto(cd.OperatorModel):
                 race.announce(leader.name)
                 return leader.model.fit(data, head, trainer.stage(leader.name), base)
             race.train(leader.name, leader.model, 1.0)
-            # A network that stops early with nothing gained leaves its budget to the next.
             best = race.entries[next(iter(race.scores()))]
-            if best.model.by_gradient or not race.can_go_on(leader.name):
+            if best.name == leader.name or not race.can_go_on(leader.name, best):
                 break
         scores = race.scores()
         first, *rest = (race.entries[name] for name in scores)
@@ -105,10 +104,11 @@ class _Race:
                 self.train(name, self.entries[name].model, _HEATS[1] / len(close))
         return sorted((self.entries[name] for name in close), key=lambda entry: entry.promise)
 
-    def can_go_on(self, last: str) -> bool:
+    def can_go_on(self, last: str, best: Entry) -> bool:
+        """To the next network, if `last` left some budget or lost to a mere heat."""
         if self.trainer.deadline is not None:
             return self.trainer.seconds_left() > 0.5
-        return self.entries[last].stopped_early
+        return best.model.by_gradient or self.entries[last].stopped_early
 
     def _challenge(self, entry: Entry) -> None:
         """Give the leader's other settings the heat that it had, and keep clearly better ones."""
