@@ -18,12 +18,12 @@ def predict(
     model: Path, file: Path, out: Path, alpha: float, delta: float | None, **given: Any
 ) -> None:
     refuse_overwriting(out, model, file)
-    prepare(out)
+    folder = prepare(out)
     refuse_foreign(out, ours=holds_bands)
     calibrated = cd.load(model, device=given["device"])
     inputs, coords, labels = read_query(calibrated.scorer.layout, take_reading(given, file))
     limits = {name: given[name] for name in ("exceeds", "falls_below") if given[name] is not None}
-    band = calibrated.predict(inputs, coords, alpha, delta, **labels, spool=prepare(out))
+    band = calibrated.predict(inputs, coords, alpha, delta, **labels, spool=folder)
     answers = {question: getattr(band, question)(limit) for question, limit in limits.items()}
     band.save(out, **answers)
     click.echo(band.promise)

@@ -29,9 +29,8 @@ class Familiarity:
     def of(cls, data: OperatorData, sketch: Sketch | None) -> "Familiarity":
         """Without a sketch of the training inputs, every other calibration unit stands in."""
         most = min(_MOST, max(1000, 2**20 // data.query.width))
-        rows = np.sort(
-            data.representatives[np.argsort(shuffled(np.arange(data.units.max() + 1), 0))[:most]]
-        )
+        rows = data.representatives
+        rows = rows[shuffled(np.arange(len(rows)), 0) < most]
         if sketch is None:
             sketch, rows = Sketch.of(data.query.take(rows[::2])), rows[1::2]
         novelty = sketch.novelty(data.query.take(rows)) if len(rows) else np.empty(0)

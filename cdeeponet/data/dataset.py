@@ -193,8 +193,6 @@ class OperatorData:
         part = self._take(rows)
         part.query, part._outputs = part.query.loaded(), np.asarray(part._outputs)
         part._mask, part.low_fidelity = None if self._mask is None else np.asarray(part._mask), None
-        if "fingerprints" in vars(self.query):
-            part.query.fingerprints = self.query.fingerprints[rows]
         return part
 
     def _take(self, rows: Rows) -> "OperatorData":

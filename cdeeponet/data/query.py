@@ -1,5 +1,6 @@
 """What an operator is asked: input functions, and where to evaluate their outputs."""
 
+import copy
 import hashlib
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -69,7 +70,9 @@ class Query:
         return part
 
     def loaded(self) -> "Query":
-        return Query(self._as_given(self.named), self.domain)
+        loaded = copy.copy(self)
+        loaded._parts = dict(self.named)
+        return loaded
 
     def pieces(self, blocks: list[slice] | None = None) -> Iterator["Query"]:
         """For one pass over the functions."""

@@ -9,7 +9,7 @@ import numpy as np
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names, grid_of, is_channel_axis
-from cdeeponet.data.query import Inputs, Query, as_inputs
+from cdeeponet.data.query import Inputs
 from cdeeponet.data.stored import blocks_of, derived
 from cdeeponet.errors import DataError, warn
 from cdeeponet.files import roles
@@ -119,9 +119,7 @@ class Assembly:
         by_point = isinstance(coords, np.ndarray) and coords.ndim < 3 and len(coords) == len(values)
         if by_point and len(coords) not in values.shape[1:]:
             values = np.asarray(values) if mask is None else np.where(mask, values, np.nan)
-            first, coords, values = regroup(inputs, coords, values)
-            inputs = Query(as_inputs(inputs), Domain.of(None)).take(first).loaded().inputs
-            labels = {k: None if v is None else v.ravel()[first] for k, v in labels.items()}
+            inputs, coords, values, labels = regroup(inputs, coords, values, labels)
             mask = ~np.isnan(values) if np.isnan(values).any() else None
         parts = {"low_fidelity": self.low_fidelity, **labels}
         try:

@@ -4,12 +4,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-import numpy as np
-
 from cdeeponet.conformal.layout import Layout
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.domain import Domain
-from cdeeponet.data.query import Query, as_inputs
+from cdeeponet.data.query import Query
 from cdeeponet.files import roles
 from cdeeponet.files.assembly import Assembly
 from cdeeponet.files.regrouping import regroup
@@ -52,9 +49,8 @@ def read_query(layout: Layout, given: Assembly) -> tuple[Any, Any, dict[str, Any
     coords = roles.coords_of(file, file.keys(given.coords) or file.called("coords")[:1])
     labels = {name: remembered.label(getattr(remembered, name)) for name in ("groups", "weights")}
     if coords is None and roles.is_unaligned(file):
-        first, coords, _ = regroup(inputs, points := file.in_memory("X1"), points)
-        inputs = Query(as_inputs(inputs), Domain.of(None)).take(first).inputs
-        labels = {k: None if v is None else np.ravel(v)[first] for k, v in labels.items()}
+        points = file.in_memory("X1")
+        inputs, coords, _, labels = regroup(inputs, points, points, labels)
     return inputs, coords, labels
 
 

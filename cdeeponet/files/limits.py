@@ -11,7 +11,7 @@ ARRAYS, NESTING, AXES = 10_000, 32, 8
 VALUES = 2**38
 """Of one array."""
 IN_MEMORY = 2**35
-"""Bytes that are read at once: a file that cannot stream, or one chunk of a file that can."""
+"""Bytes that are read at once: a file, or an array, that cannot stream."""
 PACKING, PACKING_ABOVE = 500, 2**30
 """How many times its own size a file may unpack to, where that is above so many bytes."""
 

@@ -1,5 +1,7 @@
 """From a row for each point to a row for each function."""
 
+from typing import Any
+
 import numpy as np
 
 from cdeeponet.data.arrays import Array
@@ -9,8 +11,10 @@ from cdeeponet.data.splitting import number_by_appearance
 from cdeeponet.errors import DataError
 
 
-def regroup(inputs: Inputs, points: Array, outputs: Array) -> tuple[Array, Array, Array]:
-    """Rows with equal inputs are one function. Returns its first row, its points and its outputs.
+def regroup(
+    inputs: Inputs, points: Array, outputs: Array, labels: dict[str, Any]
+) -> tuple[Inputs, Array, Array, dict[str, Any]]:
+    """The same four with a row for each function: rows with equal inputs are one function.
 
     Functions with fewer points are padded with NaN. If all have the same, those are shared.
     """
@@ -30,4 +34,7 @@ def regroup(inputs: Inputs, points: Array, outputs: Array) -> tuple[Array, Array
     values = np.full((*coords.shape[:2], outputs[0].size), np.nan)
     coords[place], values[place] = points[order], outputs.reshape(len(order), -1)[order]
     coords = coords[0] if (coords == coords[0]).all() else coords
-    return order[starts], coords, values[..., 0] if values.shape[2] == 1 else values
+    first = order[starts]
+    labels = {k: None if v is None else np.ravel(v)[first] for k, v in labels.items()}
+    values = values[..., 0] if values.shape[2] == 1 else values
+    return query.take(first).loaded().inputs, coords, values, labels

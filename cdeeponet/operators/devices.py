@@ -25,7 +25,12 @@ def own_randomness(device: torch.device, seed: int | None = None) -> Iterator[No
     gpus = [device] * (device.type == "cuda")
     with torch.random.fork_rng(devices=gpus), torch.cuda.device(device) if gpus else nullcontext():
         if seed is not None:
-            torch.default_generator.manual_seed(seed)
-            if gpus:
-                torch.cuda.manual_seed(seed)
+            reseed(device, seed)
         yield
+
+
+def reseed(device: torch.device, seed: int) -> None:
+    """The CPU and, within `own_randomness`, this device; no other."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(seed)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from cdeeponet.errors import TrainingError
 from cdeeponet.operators.batch import Batch
+from cdeeponet.operators.devices import reseed
 from cdeeponet.training import checkpoints
 from cdeeponet.training.job import Job
 from cdeeponet.training.learner import Learner
@@ -43,7 +44,7 @@ class Descent:
     def __init__(self, job: Job, network: nn.Module, seed: int, warm: bool) -> None:
         self.job, self.seed, self.linear = job, seed, job.recipe.schedule == "linear"
         self.learner, self.warm = Learner(job, network), warm
-        self._reseed(0)
+        reseed(job.operator.device, seed)
         self.held = _judged(job)
         self.progress = Progress(job.recipe.rate, self.learner.judge(self.held))
 
@@ -63,7 +64,7 @@ class Descent:
                     checkpoint.write(vars(progress), self.learner.state)
                     saved = time.monotonic()
                 progress.step += 1
-                self._reseed(progress.step)
+                reseed(self.job.operator.device, self.seed + progress.step)
                 self._step(next(batches))
                 if progress.step >= progress.judge_at and self._has_stalled():
                     break
@@ -109,11 +110,6 @@ class Descent:
         elif not self.linear and step - max(progress.improved, progress.halved) >= 500:
             progress.rate, progress.halved = progress.rate / 2, step
         return step - progress.improved > max(progress.improved, 300 if self.linear else 2000)
-
-    def _reseed(self, step: int) -> None:
-        torch.default_generator.manual_seed(self.seed + step)
-        if self.learner.rates.is_cuda:
-            torch.cuda.manual_seed(self.seed + step)
 
     @torch.no_grad()
     def _restore(self, checkpoint: checkpoints.Checkpoint) -> None:
