@@ -48,7 +48,7 @@ def read_query(layout: Layout, given: Assembly) -> tuple[Any, Any, dict[str, Any
     inputs = _renamed(layout, remembered.input_arrays(keys))
     coords = roles.coords_of(file, file.keys(given.coords) or file.called("coords")[:1])
     labels = {name: remembered.label(getattr(remembered, name)) for name in ("groups", "weights")}
-    if coords is None and roles.is_unaligned(file):
+    if coords is None and roles.is_unaligned(file, keys):
         points = file.in_memory("X1")
         inputs, coords, _, labels = regroup(inputs, points, points, labels)
     return inputs, coords, labels

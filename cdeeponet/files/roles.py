@@ -1,6 +1,6 @@
 """Which arrays of a file are the inputs, the outputs and the coordinates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def pair(
         )
     if both := {*inputs} & {*outputs}:
         raise DataError(f"{both.pop()!r} is given as both the inputs and the outputs.")
-    if is_unaligned(file) and not inputs:
+    if not inputs and file.called("y") and is_unaligned(file, [*file.called("X0"), *outputs]):
         return tuple(file.called("X0")), outputs or tuple(file.called("y"))
     tables = [key for key in _tables(file) if key not in (*inputs, *outputs)]
 
@@ -50,14 +50,18 @@ def pair(
     raise file.ambiguous("inputs")
 
 
-def is_unaligned(file: Contents) -> bool:
-    """DeepXDE's layout with a row for each point: branch inputs X0 and trunk inputs X1."""
-    return len(file.called("X0", "X1")) == 2
+def is_unaligned(file: Contents, used: Iterable[str]) -> bool:
+    """DeepXDE's layout with a row for each point: branch inputs X0 and trunk inputs X1.
+
+    Not if the keys in use show that they are something else, such as two parameters.
+    """
+    found = file.called("X0", "X1")
+    return len(found) == 2 and {*found} & {*used} == {found[0]}
 
 
 def find_coords(file: Contents, shape: tuple[int, ...], used: set[str]) -> tuple[str, ...]:
     """Arrays named like coordinates that fit the axes of one function's output."""
-    if whole := file.called("X1") if is_unaligned(file) else file.called("coords"):
+    if whole := file.called("X1") if is_unaligned(file, used) else file.called("coords"):
         return (whole[0],)
     sizes = _axis_sizes(file, used)
     found = [[key for key in sizes if sizes[key] == size] for size in shape]

@@ -87,3 +87,10 @@ def test_public_files_open(shared):
     data = cd.read(shared / "reaction-diffusion/data.mat", inputs="f_vali")
     assert data.names.outputs == "u_vali"
     assert data.names.coords == ("x", "t")
+
+
+def test_parameters_called_x0_and_x1_are_not_taken_for_unaligned_rows(tmp_path):
+    path = save(tmp_path / "r.npz", x0=F[:, 0], x1=F[:, 1], f=F, u=U, t=T)
+    for inputs in (["x0", "x1"], None):
+        data = cd.read(path, inputs=inputs, outputs="u")
+        np.testing.assert_equal((data.coords, data.outputs), (T, U))
