@@ -76,7 +76,7 @@ def test_the_batch_size_is_obeyed(monkeypatch):
 def test_another_grid_works_or_says_why_not(fitted, pendulum):
     _, cal, test = pendulum
     finer = np.linspace(0, 1, 50)
-    assert "an estimate" in cd.calibrate(fitted, cal).predict(test.inputs, finer).promise
+    assert np.isfinite(cd.calibrate(fitted, cal).predict(test.inputs, finer).width).all()
     with pytest.raises(cd.GuaranteeError, match="only on the grid"):
         cd.calibrate(fitted, cal, guarantee="simultaneous").predict(test.inputs, finer)
 
@@ -143,7 +143,7 @@ def test_more_than_2_to_the_24_scores():
     errors = np.random.default_rng(0).random((n, points), dtype="f4")
     zero = cd.wrap(lambda u: np.zeros((len(u), points), "f4"))
     band = cd.calibrate(zero, cd.OperatorData(np.arange(n), None, errors)).predict([n // 2])
-    place = cd.rank(n, 0.05) * points - 1
+    place = -(-(n + 1) * 19 * points // 20) - 1
     assert band.upper[0, 0] == pytest.approx(np.partition(errors.ravel(), place)[place], rel=1e-12)
 
 

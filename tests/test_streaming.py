@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cdeeponet as cd
-from cdeeponet.conformal.ladder import Ladder
+from cdeeponet.conformal.sorted_scores import SortedScores
 from cdeeponet.data.stored import Source
 
 
@@ -31,7 +31,7 @@ def on_disk(array, path, kind):
     return np.load(path.with_suffix(".npy"), mmap_mode="r")
 
 
-def test_the_external_sort_gives_the_very_same_rungs(small):
+def test_the_external_sort_gives_the_very_same_scores(small):
     @given(st.integers(0, 2**32 - 1), st.booleans(), st.booleans(), st.booleans())
     def check(seed, tied, ragged, clustered):
         rng = np.random.default_rng(seed)
@@ -39,7 +39,9 @@ def test_the_external_sort_gives_the_very_same_rungs(small):
         scores[(rng.random(scores.shape) < 0.3 * ragged)] = np.nan
         units = np.arange(40) // (3 if clustered else 1)
         stored = cd.Stored(Source(scores.__getitem__, scores.shape, scores.dtype))
-        np.testing.assert_equal(Ladder.of(stored, units).state(), Ladder.of(scores, units).state())
+        masses = np.tile(np.arange(1, 1400) / 100, (2, 1))
+        found, expected = (SortedScores.of(s, units).reaching(masses) for s in (stored, scores))
+        np.testing.assert_equal(found, expected)
 
     check()
 

@@ -57,7 +57,7 @@ with cd.together() as team:
         shared.operator.block = 400
         alone = cd.calibrate(shared.operator, cal)
         np.testing.assert_allclose(
-            alone.rule.ladders[None].rungs, shared.rule.ladders[None].rungs, rtol=1e-12
+            *(own.rule.scores[None].readings[0].values for own in (alone, shared)), rtol=1e-12
         )
     two, one = (
         cd.load(tmp_path / "0.zarr.zip").operator,

@@ -8,12 +8,12 @@ import numpy as np
 
 import cdeeponet as cd
 from cdeeponet.cli.arguments import take_reading
+from cdeeponet.files import kinds
 from cdeeponet.files.assembly import Assembly
-from cdeeponet.files.paths import is_marked
 
 
 def inspect(file: Path, **given: Any) -> None:
-    if file.suffix.lower() == ".zip" and file.is_file() and is_marked(file):
+    if file.suffix.lower() == ".zip" and kinds.MODEL.holds(file):
         _show(_model(file))
         return
     parts = take_reading(given, file).by_part()
@@ -77,9 +77,8 @@ def _model(file: Path) -> dict[str, Any]:
     state = read_archive(file)
     scorer, rule = state["scorer"], state["rule"]
     layout, guarantee = Layout.restore(scorer["layout"]), scorer["guarantee"]
-    counts = [
-        int(np.max(ladder["counts"])) for _, ladder in rule.get("ladders", ()) if "counts" in ladder
-    ]
+    groups = rule["scores"] if rule["kind"] == "split" else ()
+    counts = [int(np.max(scores["readings"][0]["counts"])) for _, scores in groups]
     return {
         "Model": state["origin"]["description"],
         **state["origin"]["notes"],

@@ -108,8 +108,14 @@ def inspect(**given: Any) -> None:
 @options.layout
 @options.weights
 @options.level
-@click.option("--exceeds", type=float, help="Also answer whether each output rises above this.")
-@click.option("--falls-below", type=float, help="Also answer whether each falls below this.")
+@options.key("--mask", "The array that marks the values that will be observed.")
+@options.clusters
+@click.option(
+    "--exceeds",
+    type=float,
+    help="Also answer whether each output, or the functional that was calibrated, is above this.",
+)
+@click.option("--falls-below", type=float, help="Likewise, whether it is below this.")
 def predict(**given: Any) -> None:
     """Write the bands of a saved MODEL for the inputs in FILE."""
     _do("saved:predict", given)
@@ -148,9 +154,15 @@ def calibrate(**given: Any) -> None:
 @options.out("MODEL", "The file for the updated model, which may be MODEL itself.")
 @options.data_keys
 @click.option("--alpha", type=float, help="The level to track, fixed at the first update.")
-@click.option("--rate", type=float, help="The step of the threshold after a miss.")
+@click.option("--rate", type=float, help="The step of the threshold after one run misses.")
+@click.option(
+    "--issued-by",
+    metavar="MODEL",
+    type=options.PATH,
+    help="The earlier model that gave these runs their bands, if it has been updated since.",
+)
 def update(**given: Any) -> None:
-    """Let the thresholds of a saved MODEL follow the new runs in FILE."""
+    """Let a saved MODEL learn from the bands that it gave the runs in FILE."""
     _do("saved:update", given)
 
 

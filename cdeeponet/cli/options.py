@@ -39,6 +39,7 @@ def out(metavar: str, help: str) -> Decorator:
 device = click.option("--device", help="cpu, cuda or cuda:N; by default a GPU if there is one.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the metrics and no more.")
 weights = key("--weights", "The array with each function's likelihood ratio, under a shift.")
+clusters = key("--clusters", "The array with the run or site that functions share.")
 outputs_file = click.argument("outputs_path", metavar="[FILE]", required=False, type=PATH)
 model_and_file = _all(click.argument("model", type=PATH), click.argument("file", type=PATH), device)
 
@@ -70,7 +71,13 @@ outputs = _all(
     _keys("--outputs", "The array with the output functions, or one for each channel."),
     click.option("--channel-axis", type=int, help="The axis of the outputs' channels, or 0."),
     key("--mask", "The array that marks observed outputs."),
-    key("--clusters", "The array with the run or site that functions share."),
+    clusters,
+    click.option(
+        "--equal-inputs",
+        metavar="replicates|ties",
+        help="Whether they are runs of one design or independent draws; by default bands hold "
+        "for both.",
+    ),
 )
 data_keys = _all(inputs, outputs, layout)
 splitting = _all(

@@ -11,7 +11,8 @@ from pydantic import BaseModel
 
 import cdeeponet as cd
 from cdeeponet import registry
-from cdeeponet.files.paths import reading, refuse_foreign, replacing, staging
+from cdeeponet.files import kinds
+from cdeeponet.files.paths import reading, replacing, staging
 from cdeeponet.report.page import Section, render_page
 
 _RECORD = "study.json"
@@ -28,7 +29,9 @@ def reproduce(names: tuple[str, ...], out: Path, quick: bool, again: bool) -> No
     everything, version = registry.names(cd.Study), metadata.version("cdeeponet")
     studies = {name: registry.resolve(cd.Study, name, quick=quick) for name in names or everything}
     root = out / "quick" if quick else out  # a quick run never replaces a full one
-    refuse_foreign(root / "report.html")
+    kinds.STUDIES.require_replaceable(root / "report.html")
+    for name in studies:
+        _require_own_folder(root / name)
     for number, (name, study) in enumerate(studies.items(), start=1):
         earlier = _finished(root / name)
         if earlier and earlier.version == version and not again:
@@ -43,6 +46,13 @@ def reproduce(names: tuple[str, ...], out: Path, quick: bool, again: bool) -> No
         )
         _write_page(root, everything)
     click.echo(f"Report: {_write_page(root, everything)}")
+
+
+def _require_own_folder(folder: Path) -> None:
+    """Tables and figures bear no mark, so the record beside them vouches for them."""
+    taken = [*folder.glob("table-*.csv"), *folder.glob("figure-*.png")]
+    if taken and not _finished(folder):
+        raise cd.FileError(f"{taken[0]} was not written by cdeeponet. Choose another --out.")
 
 
 def _finished(folder: Path) -> Finished | None:

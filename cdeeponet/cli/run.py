@@ -14,8 +14,11 @@ from cdeeponet.cli.arguments import metrics_json, show, take_calibration, take_r
 from cdeeponet.cli.record import circumstances, run_record, warn_of_changes
 from cdeeponet.cli.sources import Sources
 from cdeeponet.conformal.calibration import scorer_for
-from cdeeponet.conformal.familiarity import Familiarity
+from cdeeponet.conformal.novelty import NoveltyDetector
+from cdeeponet.conformal.rank import calibration_size
+from cdeeponet.conformal.rule import Request
 from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.repeats import IF_TIES, TIES
 from cdeeponet.errors import warn
 
 Parts = dict[str, cd.OperatorData]
@@ -55,7 +58,9 @@ def wrap(predictions: str, spread: str, lower: str, upper: str, **given: Any) ->
     keys = {role: key for role, key in keys.items() if key}
     if "center" not in keys and set(keys) not in (set(), {"lower", "upper"}):
         raise cd.SettingsError("Give --predictions, or both --lower and --upper.")
-    job = Run.of(given | {"inputs": list(keys.values())}, None, trains=False)
+    # Equal predictions may come from different inputs, so they are no replicates.
+    given |= {"inputs": list(keys.values()), "equal_inputs": given["equal_inputs"] or TIES}
+    job = Run.of(given, None, trains=False)
 
     def calibrated(parts: Parts) -> cd.Calibrated:
         spelled = dict(zip(keys, parts["calibration"].names.inputs, strict=False))
@@ -134,22 +139,29 @@ class Run:
 
     def _refuse_early(self, cal: cd.OperatorData) -> None:
         scorer = scorer_for(cal, **{k: v for k, v in self.calibration.items() if k != "score"})
-        needed = cd.plan(self.alpha, self.delta, scorer.guarantee)
         for group, rows in rows_by_group(cal.groups).items():
-            count = len(np.unique(cal.units[rows]))
-            if (count := count - count % min(self.folds or 1, count)) < needed:
+            units = cal.units[rows]
+            count, functions = len(np.unique(units)), len(units)
+            averaged = count < functions or (scorer.guarantee.averaged and not scorer.functional)
+            needed = calibration_size(self.alpha, self.delta, averaged)
+            if not self.folds and not cal.equal_inputs:  # a common input trains as well
+                count = len(np.unique(units[~cal.tied[rows]]))
+            if (count := count - count % max(1, min(self.folds or 1, count))) < needed:
                 where = "" if group is None else f" in group {group!r}"
+                advice = f" {IF_TIES}" if cal.has_replicates and not cal.equal_inputs else ""
                 raise cd.GuaranteeError(
                     f"This level needs at least {needed} independent calibration functions, but "
                     f"the split leaves {count}{where}. Use more runs, a larger --alpha or --folds."
+                    + advice
                 )
         if self.folds and self.delta is not None:
             raise cd.GuaranteeError("No guarantee is known for CV+ with --delta.")
 
 
 def _warn_of_shift(train: cd.OperatorData, cal: cd.OperatorData) -> None:
-    some = cal.query.take(cal.representatives[:500])
-    if train.groups is None and Familiarity.of(train, None).judge(some, None, slice(None))[1]:
+    some = cal[:2000]
+    request = Request(some.query, 0.05, clusters=None if some.clusters is None else some.draws)
+    if train.groups is None and NoveltyDetector.of(train, None).judge(request)[1]:
         warn(
             "The calibration inputs are unlike the training inputs. The guarantee is for functions "
             "like the calibration functions, and the band may be needlessly wide."
@@ -159,11 +171,21 @@ def _warn_of_shift(train: cd.OperatorData, cal: cd.OperatorData) -> None:
 def _warn_of_drift(errors: cd.Array, rows: cd.Array) -> None:
     """Neighbours in the file with like errors, `(N, C)`, betray a process that drifts."""
     sizes = np.nansum(errors / (np.nansum(errors, axis=0) + 1e-300), axis=1)
-    ranks = sizes[np.argsort(rows)].argsort().argsort()
-    if len(ranks) > 10 and np.ptp(sizes) > 0:
-        correlation = np.corrcoef(ranks[1:], ranks[:-1])[0, 1]
-        if correlation * len(ranks) ** 0.5 > 3.1:  # one time in 1000 by chance
-            warn(
-                f"Errors of neighbouring runs in the file are correlated ({correlation:.2f}). If "
-                "it is in time order, a random split says nothing about later runs: see --in-order."
-            )
+    _, which, counts = np.unique(sizes[np.argsort(rows)], return_inverse=True, return_counts=True)
+    if len(sizes) <= 10 or len(counts) == 1:
+        return
+    ranks = (counts.cumsum() - counts / 2)[which]  # equal errors share their mean rank
+    ranks = (ranks - ranks.mean()) / ranks.std()
+
+    def correlation(order: cd.Array) -> float:
+        return float(order[1:] @ order[:-1] / len(order))
+
+    if (found := correlation(ranks)) * len(ranks) ** 0.5 < 3.1:  # passed one time in 1000
+        return
+    # Where most errors are equal, chance passes that more often, which shuffles bring out.
+    rng = np.random.default_rng(0)
+    if all(correlation(rng.permutation(ranks)) < found for _ in range(999)):
+        warn(
+            f"Errors of neighbouring runs in the file are correlated ({found:.2f}). If it is in "
+            "time order, a random split says nothing about later runs: see --in-order."
+        )

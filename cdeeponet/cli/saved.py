@@ -8,10 +8,12 @@ import numpy as np
 
 import cdeeponet as cd
 from cdeeponet.cli.arguments import refuse_overwriting, show, take_calibration, take_reading
+from cdeeponet.files import kinds
 from cdeeponet.files.assembly import Assembly
 from cdeeponet.files.later import read_like, read_query
-from cdeeponet.files.paths import refuse_foreign
-from cdeeponet.files.writing import holds_bands, prepare
+from cdeeponet.files.writing import BANDS, prepare
+
+_QUESTIONS = {"exceeds": "above", "falls_below": "below"}
 
 
 def predict(
@@ -19,7 +21,7 @@ def predict(
 ) -> None:
     refuse_overwriting(out, model, file)
     folder = prepare(out)
-    refuse_foreign(out, ours=holds_bands)
+    BANDS.require_replaceable(out)
     calibrated = cd.load(model, device=given["device"])
     inputs, coords, labels = read_query(calibrated.scorer.layout, take_reading(given, file))
     limits = {name: given[name] for name in ("exceeds", "falls_below") if given[name] is not None}
@@ -29,14 +31,17 @@ def predict(
     click.echo(band.promise)
     for question, answer in answers.items():
         counts = zip(*np.unique(answer, return_counts=True), strict=True)
-        click.echo(f"{question} {limits[question]}: {', '.join(f'{n} {w}' for w, n in counts)}")
+        asked = f"Is the {band.subject} {_QUESTIONS[question]} {limits[question]:g}"
+        where = " at any of these points" if band.domain.size > 1 else ""
+        click.echo(f"{asked}{where}? {', '.join(f'{n} {word}' for word, n in counts)}")
     click.echo(f"Wrote bands for {len(band.center)} functions to {out}")
 
 
 def evaluate(
     alpha: float, delta: float | None, as_json: bool, report: Path | None, **given: Any
 ) -> None:
-    refuse_foreign(*filter(None, [report]))
+    if report:
+        kinds.REPORT.require_replaceable(report)
     calibrated, data, _ = _open(given)
     show(
         calibrated.report(data, report, alpha, delta)
@@ -48,7 +53,7 @@ def evaluate(
 
 def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
     refuse_overwriting(out, given["file"], given["outputs_path"], shift_to)
-    refuse_foreign(out)
+    kinds.MODEL.require_replaceable(out)
     with cd.together() as team:
         earlier, data, reading = _open(given)
         inputs = shift_to and read_query(earlier.scorer.layout, Assembly(shift_to))[0]
@@ -58,11 +63,14 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
             click.echo(f"Calibrated on {len(data)} functions, and wrote {out}")
 
 
-def update(out: Path, alpha: float | None, rate: float | None, **given: Any) -> None:
+def update(
+    out: Path, alpha: float | None, rate: float | None, issued_by: Path | None, **given: Any
+) -> None:
     refuse_overwriting(out, given["file"], given["outputs_path"])
-    refuse_foreign(out)
+    kinds.MODEL.require_replaceable(out)
     calibrated, data, _ = _open(given)
-    calibrated.update(data, alpha, rate).save(out)
+    issuer = cd.load(issued_by, device=given["device"]) if issued_by else None
+    calibrated.update(data, alpha, rate, issued_by=issuer).save(out)
     click.echo(f"Followed {len(data)} functions, and wrote {out}")
 
 

@@ -4,16 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import cdeeponet as cd
 from cdeeponet.conformal.layout import Layout
-from cdeeponet.data.splitting import split_rows
-from cdeeponet.errors import unknown
+from cdeeponet.errors import unknown, warn
 from cdeeponet.files.assembly import Assembly
-from cdeeponet.files.contents import PARTS
 from cdeeponet.files.later import read_like
 
+_PARTS = ("train", "calibration", "test")
 _PROBLEM_SIZES, _FILE_SHARES = (1000, 500, 1000), (0.6, 0.2, 0.2)
 
 
@@ -30,7 +27,7 @@ class Sources:
     low_fidelity: Path | None = None
     points: int | None = None
     trains: bool = True
-    """If not, a file's training part is what another model was trained on, and is left out."""
+    """If not, another model has made the predictions, and may have seen some parts of a file."""
 
     def parts(self, wanted: list[str]) -> tuple[dict[str, cd.OperatorData], cd.Array | None]:
         """Those that are not given apart are cut from the source. Also returns the places that
@@ -41,20 +38,16 @@ class Sources:
                 "Here the first file calibrates, so no calibration runs can come apart. Leave out "
                 "--calibration, or choose one part of the file with --part."
             )
-        usual = dict(zip(PARTS, sizes, strict=True))
+        usual = dict(zip(_PARTS, sizes, strict=True))
         shares = {name: usual[name] for name in wanted if name not in given}
         if "train" not in wanted and "calibration" in shares:
             shares["calibration"] += usual["train"]
         if self.split and len(self.split) != len(shares):
             raise cd.SettingsError(f"--split needs a size for each of: {', '.join(shares)}.")
         chosen = self.split or tuple(share / sum(shares.values()) for share in shares.values())
-        found = split_rows(data.units, chosen, self.seed, shuffle=not self.in_order)
-        rows = {
-            name: np.sort(own) if data.on_disk else own
-            for name, own in zip(shares, found, strict=True)
-        }
-        cut = {name: data[own] for name, own in rows.items()}
-        return cut | given, None if self.in_order else rows.get("test")
+        found = data.split(*chosen, seed=self.seed, shuffle=not self.in_order)
+        cut = dict(zip(shares, found, strict=True))
+        return cut | given, None if self.in_order or "test" not in cut else cut["test"].places
 
     def _data(self) -> tuple[cd.OperatorData, dict[str, cd.OperatorData], tuple[float, ...]]:
         problems, reading = cd.names(cd.Problem), self.reading
@@ -73,10 +66,9 @@ class Sources:
         if self.low_fidelity:
             low = replace(reading, path=self.low_fidelity, outputs_path=None)
             reading = replace(reading, low_fidelity=replace(low, groups=None, clusters=None).data())
-        parts = reading.by_part()
-        first, *more = parts[not self.trains and len(parts) > 1 and parts[0].part == "train" :]
+        (_, first), *more = self._usable(reading.by_part()).items()
         layout, apart = Layout.of(data := first.data()), replace(reading, low_fidelity=None)
-        given = {str(a.part): read_like(layout, replace(a, low_fidelity=None)) for a in more}
+        given = {name: read_like(layout, replace(part, low_fidelity=None)) for name, part in more}
         for part, paths in files.items():
             if len(paths) > 2:
                 raise cd.SettingsError(f"--{part} takes one file, or inputs and then outputs.")
@@ -85,3 +77,22 @@ class Sources:
                 keys: Any = dict.fromkeys(("inputs", "outputs", "coords", "part"))  # remembered
                 given[part] = read_like(layout, replace(apart, **own, **keys))
         return data, given, _FILE_SHARES
+
+    def _usable(self, readings: list[Assembly]) -> dict[str, Assembly]:
+        """The parts of a file under the names of their uses. A part that was asked for is used."""
+        parts = {str(reading.part): reading for reading in readings}
+        if self.reading.part or readings[0].part is None:
+            return parts
+        if not self.trains:
+            unseen = {name: part for name, part in parts.items() if name in ("calibration", "test")}
+            if not unseen:
+                raise cd.GuaranteeError(
+                    f"{self.source} has no part called cal or test, only {' and '.join(parts)}, "
+                    "on which the model may have been trained or tuned. If it has never seen "
+                    f"one, say so with --part {list(parts)[-1]}."
+                )
+            return unseen
+        if "validation" in parts and "calibration" in parts:
+            warn(f"{self.source} has a calibration part, so its validation part is not used.")
+            del parts["validation"]
+        return {name.replace("validation", "calibration"): part for name, part in parts.items()}

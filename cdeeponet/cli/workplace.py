@@ -10,10 +10,12 @@ from filelock import FileLock, Timeout
 
 from cdeeponet import team
 from cdeeponet.errors import FileError
-from cdeeponet.files.paths import refuse_foreign, staging
+from cdeeponet.files import kinds
+from cdeeponet.files.paths import staging
 
 MODEL, METRICS, REPORT, RECORD = "model.zarr.zip", "metrics.json", "report.html", "run.toml"
 WORK = ".cdeeponet-work"
+_KINDS = {MODEL: kinds.MODEL, METRICS: kinds.METRICS, REPORT: kinds.REPORT, RECORD: kinds.RECORD}
 
 
 @contextmanager
@@ -23,8 +25,8 @@ def workplace(out: Path) -> Iterator[Path | None]:
     if not team.current().leads:
         yield None
         return
-    results, work = [out / name for name in (MODEL, METRICS, REPORT, RECORD)], out / WORK
-    refuse_foreign(*results)
+    work = out / WORK
+    _require_replaceable(out)
     try:
         work.mkdir(parents=True, exist_ok=True)
         lock = FileLock(work / "lock").acquire(blocking=False)
@@ -40,7 +42,7 @@ def workplace(out: Path) -> Iterator[Path | None]:
                 shutil.rmtree(left, ignore_errors=True)
             with staging(out, MODEL, work) as scratch:
                 yield scratch
-                refuse_foreign(*results)
+                _require_replaceable(out)
             for checkpoint in work.glob("checkpoint-*.npz"):
                 checkpoint.unlink()
     except KeyboardInterrupt:
@@ -50,3 +52,8 @@ def workplace(out: Path) -> Iterator[Path | None]:
         with suppress(OSError):
             (work / "lock").unlink(missing_ok=True)
             work.rmdir()
+
+
+def _require_replaceable(out: Path) -> None:
+    for name, kind in _KINDS.items():
+        kind.require_replaceable(out / name)

@@ -20,7 +20,8 @@ UNFAMILIAR = (
 @dataclass(frozen=True, eq=False, repr=False)
 class Band:
     """`center`, `lower` and `upper` are float64 arrays shaped like the outputs, or like their
-    functional. Those of a large band that was spooled to disk are `Stored`."""
+    functional. The ends are infinite where there is no band. Those of a large band that was
+    spooled to disk are `Stored`."""
 
     center: Any
     lower: Any
@@ -36,6 +37,12 @@ class Band:
     whole: bool
     """Whether the promise is about all of a function's values at once."""
     names: Names = field(default_factory=Names)
+    subject: str = "output"
+    """What the band and its answers about a limit are about, such as "mean of the output"."""
+    mask: Any = None
+    """The values that were said to be observed, if any were."""
+    mask_needed: bool = False
+    """Whether the promise is about observed values, and nothing says which those are."""
 
     @property
     def width(self) -> Array:
@@ -47,8 +54,9 @@ class Band:
         return (self.lower <= outputs) & (outputs <= self.upper)
 
     def exceeds(self, limit: Any) -> Array:
-        """Does the output rise above `limit` anywhere? "yes", "no" or "unsure" for each function
-        and channel. A wrong "yes" or "no" is no likelier than a miss of the band."""
+        """Does the `subject` rise above `limit` at any of the band's points? "yes", "no" or
+        "unsure" for each function and channel. A wrong "yes" or "no" is no likelier than a miss
+        of the band. Raises `GuaranteeError` for a band that cannot keep that."""
         return self._answer(np.greater, self.lower, self.upper, self._limit(limit))
 
     def falls_below(self, limit: Any) -> Array:
@@ -85,6 +93,11 @@ class Band:
                 "This band may miss somewhere in most functions, so it cannot say whether one "
                 "crosses a limit. Calibrate with guarantee='simultaneous' or functional='max'."
             )
+        if self.mask_needed:
+            raise GuaranteeError(
+                "Calibration observed only some values, so an answer holds only for values that "
+                "are observed in the same way. Say which with mask= in predict, or --mask."
+            )
         require_finite(limit := as_array(limit, "limit"), "limit")
         try:
             return np.broadcast_to(limit, self.center.shape)
@@ -93,8 +106,17 @@ class Band:
 
     def _answer(self, beyond: np.ufunc, surely: Any, possibly: Any, limit: Array) -> Array:
         points = tuple(range(1, 1 + len(self.domain.shape)))
+
+        def crosses(end: Any, rows: slice) -> Array:
+            flags = beyond(end[rows], limit[rows])
+            if self.mask is not None:
+                flags &= self.mask[rows]
+            elif not self.domain.shared:
+                flags[~self.domain.take(rows).real] = False
+            return np.asarray(flags.any(points))
+
         found = [
-            np.concatenate([beyond(end[rows], limit[rows]).any(points) for rows in blocks_of(end)])
+            np.concatenate([crosses(end, rows) for rows in blocks_of(end)])
             for end in (surely, possibly)
         ]
         return np.select(found, ["yes", "unsure"], "no")

@@ -1,27 +1,36 @@
 """An operator with thresholds: it answers with bands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cdeeponet import registry, team
 from cdeeponet.conformal.band import UNFAMILIAR, Band
-from cdeeponet.conformal.familiarity import Familiarity
-from cdeeponet.conformal.guarantees import Simultaneous
-from cdeeponet.conformal.metrics import Metrics, Tally
+from cdeeponet.conformal.metrics import Metrics
+from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.online import Online
 from cdeeponet.conformal.rank import exact
+from cdeeponet.conformal.reach import Reach
+from cdeeponet.conformal.reuse import CalibrationSample
 from cdeeponet.conformal.rule import Ends, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
-from cdeeponet.data.arrays import Rows
+from cdeeponet.conformal.support import Claim, Support
+from cdeeponet.conformal.tally import Tally
+from cdeeponet.conformal.witness import Witness
+from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import as_labels, as_weights
+from cdeeponet.data.query import Query
+from cdeeponet.data.splitting import number_by_appearance
 from cdeeponet.data.spool import Spool
 from cdeeponet.data.stored import derived
 from cdeeponet.errors import GuaranteeError, warn
 from cdeeponet.files.paths import PathLike, replacing
+from cdeeponet.operators.given import takes_predictions
 from cdeeponet.operators.operator import Operator
 
 
@@ -30,7 +39,11 @@ class Calibrated:
     operator: Operator
     scorer: Scorer
     rule: Rule
-    familiarity: Familiarity
+    support: Support
+    novelty: NoveltyDetector
+    sample: CalibrationSample
+    witnesses: tuple[Witness | None, ...]
+    """Of the operator, or under CV+ of each fold's."""
 
     def predict(
         self,
@@ -41,9 +54,14 @@ class Calibrated:
         *,
         groups: Any = None,
         weights: Any = None,
+        clusters: Any = None,
+        mask: Any = None,
         spool: PathLike | None = None,
     ) -> Band:
         """Bands for new inputs. Warns if they are unlike the calibration inputs.
+
+        The band is infinite at points that calibration says nothing about. If the guarantee does
+        not carry over to these points at all, it raises `GuaranteeError`.
 
         Args:
             inputs: A row for each function.
@@ -52,43 +70,72 @@ class Calibrated:
             delta: Keep the level for this very calibration set, with confidence 1 - delta.
             groups: Each function's group, if the calibration functions had groups.
             weights: Each function's likelihood ratio, if the calibration functions had weights.
+            clusters: Each function's cluster, so that the unfamiliar flag counts each once.
+            mask: The values that will be observed, shaped like the outputs or like one of them.
+                The promise, and any answer about a limit, is then about those.
             spool: A folder whose disk holds a large band in place of memory, for `Band.save`.
         """
-        query = self.scorer.layout.query(inputs, coords)
-        if groups is not None and None in self.familiarity.scores:
+        layout = self.scorer.layout
+        query = layout.query(inputs, coords)
+        if groups is not None and not self.rule.grouped:
             raise GuaranteeError("groups= needs a calibration whose functions had groups too.")
-        groups, weights = as_labels(groups, len(query), "groups"), as_weights(weights, len(query))
-        request = Request(query, alpha, delta, groups, weights)
-        folder = None if spool is None else Path(spool)
-        return self._band(request, self._gathered(request, folder), slice(None))
+        labels = as_labels(clusters, len(query), "clusters")
+        request = Request(
+            query,
+            alpha,
+            delta,
+            as_labels(groups, len(query), "groups"),
+            as_weights(weights, len(query)),
+            None if labels is None else number_by_appearance(labels),
+            None if mask is None else layout.mask(mask, query),
+        )
+        reach, folder = self._reach(request), None if spool is None else Path(spool)
+        return self._band(request, reach, self._gathered(request, reach, folder))
+
+    def center(self, inputs: Any, coords: Any = None) -> Array:
+        """The prediction alone, with no promise, at any points that the model accepts."""
+        query, scorer = self.scorer.layout.query(inputs, coords), self.scorer
+        query.require_shapes(scorer.layout.shapes)
+        pieces = query.pieces(scorer.blocks(self.operator, query))
+        center = np.concatenate([scorer.predict(self.operator, part).center for part in pieces])
+        return center.reshape(-1, *self._shape(query, center.shape[2])[1])
 
     def evaluate(
         self, test: OperatorData, alpha: float = 0.05, delta: float | None = None
     ) -> Metrics:
         """Compare the bands with known outputs, without keeping them."""
-        return self.compare(test, alpha, delta)[2]
+        _, _, metrics = self.compare(test, alpha, delta)
+        return metrics
 
     def assess(
         self, test: OperatorData, alpha: float = 0.05, delta: float | None = None
     ) -> tuple[Band, Metrics]:
         """The bands for functions with known outputs, and how they did."""
-        return self.compare(test, alpha, delta, keep=True)[::2]
+        band, _, metrics = self.compare(test, alpha, delta, keep=True)
+        return band, metrics
 
     def compare(
         self, test: OperatorData, alpha: float, delta: float | None, keep: bool = False
     ) -> tuple[Band, Tally, Metrics]:
         """Without `keep`, the band's arrays hold only the first function."""
         require_data(test, "test")
-        if trained := int(self.operator.origin.has_seen(test.query).sum()):
+        test = test.assuming(self.scorer.layout.equal_inputs)
+        if trained := int(self.operator.origin.has_trained_on(test).sum()):
             warn(f"{trained} of the test functions were used in training: the figures flatter.")
-        request = Request(test.query, alpha, delta, test.groups, test.weights)
-        tally, kept = Tally(self.scorer, test), self._gathered(request) if keep else None
-        for ends in [kept] if kept else self._blocks(request):
+        self._warn_of_reuse(test)
+        request = self._request(test, alpha, delta)
+        reach, tally = self._reach(request), Tally(self.scorer, test)
+        kept = self._gathered(request, reach) if keep else None
+        for ends in [kept] if kept else self._blocks(request, reach):
             tally.add(ends)
             kept = kept or tuple(end[:1] for end in ends)
         assert kept is not None
-        band = self._band(request, kept, test.representatives)
-        return band, tally, tally.metrics(band, self.rule.law(request))
+        band, law = self._band(request, reach, kept), self.rule.law(reach.asking(request))
+        if reach.location is not None or (
+            request.mask is not None and not self.scorer.layout.masked
+        ):
+            law = replace(law, highest=1.0)  # other points may well be easier
+        return band, tally, tally.metrics(band, law)
 
     def report(
         self, test: OperatorData, path: PathLike, alpha: float = 0.05, delta: float | None = None
@@ -102,72 +149,123 @@ class Calibrated:
         return metrics
 
     def update(
-        self, data: OperatorData, alpha: float | None = None, rate: float | None = None
+        self,
+        data: OperatorData,
+        alpha: float | None = None,
+        rate: float | None = None,
+        *,
+        issued_by: "Calibrated | None" = None,
     ) -> "Calibrated":
-        """A copy whose thresholds have followed these functions, one by one in their order.
+        """A copy whose thresholds have learned from the bands of one batch of functions.
+
+        All of them are judged by the band that `predict` gives now. Functions that were used in
+        training are refused.
 
         Args:
-            data: Newly labelled functions.
+            data: A batch whose bands have been taken, and whose outputs are now known.
             alpha: The level to track, fixed at the first update; by default 0.05.
-            rate: The step of the threshold after a miss; by default a fifth of its size.
+            rate: The step of the threshold after one function misses; by default a fifth of
+                its size.
+            issued_by: The earlier model that gave their bands, if there have been updates since.
         """
         require_data(data, "data")
+        data = data.assuming(self.scorer.layout.equal_inputs)
         rule = Online.start(self.rule, alpha, rate)
-        data.query.require_shapes(self.scorer.layout.shapes)
-        self.scorer.require_points(data.domain)
+        if trained := int(self.operator.origin.has_trained_on(data).sum()):
+            raise GuaranteeError(
+                f"{trained} of these {len(data)} functions were used in training. Their errors "
+                "are too small, and would narrow the band for new functions."
+            )
+        self._warn_of_reuse(data)
         self.scorer.require_bounds(data)
-        for rows in self.scorer.blocks(self.operator, data.query, data.on_disk):
-            block = data.block(rows)
-            prediction = self.scorer.predict(self.operator, block.query)
-            rule = rule.after(self.scorer.scores(prediction, block))
-        return replace(self, rule=rule)
+        issuer = replace(self, rule=rule)
+        if issued_by is not None:
+            if not np.array_equal(issued_by.sample.inputs, self.sample.inputs):
+                raise GuaranteeError("issued_by= must be an earlier state of this calibration.")
+            issuer = replace(issued_by, rule=Online.start(issued_by.rule, rule.alpha, None))
+        request, errors, done = issuer._request(data, rule.alpha, None), [], 0
+        for _, lower, upper in issuer._blocks(request, issuer._reach(request)):
+            y, observed = self.scorer.truth(data.block(slice(done, done := done + len(lower))))
+            errors.append(self.scorer.misses((lower <= y) & (y <= upper), observed))
+        return replace(self, rule=rule.after(np.concatenate(errors)))
 
     def save(self, path: PathLike) -> None:
-        """Write one file. A file that is there already is replaced only once this one is whole."""
-        from cdeeponet.storage.archive import write_archive  # zarr is slow to import
+        """Write one file. A file that is there already is replaced only once this one is whole.
 
-        if not team.current().leads:
-            return
-        parts: dict[str, Any] = vars(self) | {"origin": self.operator.origin}
-        write_archive(path, {name: part.state() for name, part in parts.items()})
+        Raises `GuaranteeError` if a wrapped model has changed since it was calibrated.
+        """
+        from cdeeponet.storage.model_file import save  # zarr is slow to import
 
-    def _blocks(self, request: Request) -> Iterator[Ends]:
+        if team.current().leads:
+            save(self, path)
+
+    def _warn_of_reuse(self, data: OperatorData) -> None:
+        if self.sample.found_in(data):
+            warn(
+                "These functions, or some of them, were used in calibration. The band was made to "
+                "cover them, so their coverage shows nothing."
+            )
+
+    def _request(self, data: OperatorData, alpha: float, delta: float | None) -> Request:
+        data.require_channels(self.scorer.layout.channels)
+        mask = data.mask if data.masked else None
+        # On its grid, a pointwise band is the same however many values are then observed.
+        same_band = data.domain.shared and Claim.of(self.scorer) is Claim.AVERAGE
+        if mask is None and self.support.hidden and not same_band:
+            mask = np.broadcast_to(True, data.shape)
+        clusters = None if data.clusters is None else data.draws
+        return Request(data.query, alpha, delta, data.groups, data.weights, clusters, mask)
+
+    def _reach(self, request: Request) -> Reach:
         request.query.require_shapes(self.scorer.layout.shapes)
-        self.scorer.require_points(request.query.domain)
-        for ends in self.rule.bands(self.operator, self.scorer, request):
-            yield tuple(map(self.scorer.clipped, ends))
+        leaves_grid = self.rule.leaves_grid and not takes_predictions(self.operator)
+        return self.support.reach(self.scorer, request, leaves_grid)
 
-    def _gathered(self, request: Request, folder: Path | None = None) -> tuple[Any, ...]:
+    def _blocks(self, request: Request, reach: Reach) -> Iterable[Ends]:
+        return reach.bands(self.rule, self.operator, self.scorer, request)
+
+    def _gathered(
+        self, request: Request, reach: Reach, folder: Path | None = None
+    ) -> tuple[Any, ...]:
         spools = [Spool(len(request.query), folder is not None, folder) for _ in range(3)]
-        for ends in self._blocks(request):
+        for ends in self._blocks(request, reach):
             for spool, end in zip(spools, ends, strict=True):
                 spool.add(end)
         return tuple(spool.values() for spool in spools)
 
-    def _band(self, request: Request, ends: tuple[Any, ...], independent: Rows) -> Band:
-        query, scorer, alpha = request.query, self.scorer, float(exact(request.alpha))
-        domain, channels = query.domain, scorer.layout.channel_axis
-        if scorer.functional:
-            domain, channels = Domain.of(None), ends[0].shape[2:] * (ends[0].shape[2] > 1)
+    def _shape(self, query: Query, channels: int) -> tuple[Domain, tuple[int, ...]]:
+        """The target's points, and its shape for one function."""
+        if self.scorer.functional:
+            return Domain.of(None), (channels,) if channels > 1 else ()
+        return query.domain, (*query.domain.shape, *self.scorer.layout.channel_axis)
+
+    def _band(self, request: Request, reach: Reach, ends: tuple[Any, ...]) -> Band:
+        scorer = self.scorer
+        domain, shape = self._shape(request.query, ends[0].shape[2])
         center, lower, upper = (
-            derived(lambda part: part.reshape(-1, *domain.shape, *channels), [end]) for end in ends
+            derived(lambda part: part.reshape(-1, *shape), [end]) for end in ends
         )
-        p_values, unfamiliar = self.familiarity.judge(query, request.groups, independent)
-        unfamiliar &= not self.rule.expects_shift
+        p_values, unfamiliar = self.novelty.judge(request)
         if unfamiliar:
             warn(UNFAMILIAR)
-        single = domain.size == 1 and not scorer.guarantee.joint
+        masked = scorer.layout.masked or request.mask is not None
+        promise = self.rule.promise(
+            lambda level: scorer.claim(level, masked) + reach.condition, reach.asking(request)
+        )
         return Band(
             center,
             lower,
             upper,
-            alpha,
-            self.rule.promise(lambda level: scorer.claim(level, query.domain), request),
+            float(exact(request.alpha)),
+            promise,
             domain,
             p_values,
             unfamiliar,
-            whole=single or isinstance(scorer.guarantee, Simultaneous),
-            names=scorer.names,
+            reach.whole,
+            scorer.names,
+            subject=scorer.subject(masked),
+            mask=None if scorer.functional else request.mask,
+            mask_needed=reach.mask_needed,
         )
 
     def __repr__(self) -> str:

@@ -2,38 +2,41 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 import cdeeponet
-from cdeeponet import registry, team
+from cdeeponet import registry
 from cdeeponet.conformal.calibrated import Calibrated
-from cdeeponet.conformal.familiarity import Familiarity
 from cdeeponet.conformal.folds import Folds
 from cdeeponet.conformal.functionals import Functional
-from cdeeponet.conformal.guarantees import FractionOfPoints, Guarantee, as_guarantee
-from cdeeponet.conformal.ladder import Ladder
+from cdeeponet.conformal.group_scores import GroupScores, readings_of
+from cdeeponet.conformal.guarantees import FractionOfPoints, Guarantee, PerLocation, as_guarantee
 from cdeeponet.conformal.layout import Layout
+from cdeeponet.conformal.novelty import NoveltyDetector
+from cdeeponet.conformal.reuse import CalibrationSample
 from cdeeponet.conformal.rule import Rule
+from cdeeponet.conformal.scored import Scored, require_operator
 from cdeeponet.conformal.scorer import Scorer
-from cdeeponet.conformal.shift import Shifted
+from cdeeponet.conformal.shift import Shifted, effective_size
 from cdeeponet.conformal.split import Split
-from cdeeponet.data.arrays import Array, first_index, whole_number
+from cdeeponet.conformal.subject import Subject
+from cdeeponet.conformal.support import Support
+from cdeeponet.data.arrays import Array, whole_number
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.query import Query, as_inputs
 from cdeeponet.data.ratio import LikelihoodRatio
+from cdeeponet.data.repeats import TIES
 from cdeeponet.data.splitting import shuffled
-from cdeeponet.data.spool import Spool
-from cdeeponet.data.stored import Values, view
 from cdeeponet.errors import GuaranteeError, SettingsError
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.blend import Blend
+from cdeeponet.operators.given import takes_predictions
 from cdeeponet.operators.operator import Operator
-from cdeeponet.operators.origin import Origin
+from cdeeponet.operators.origin import Origin, fingerprints_of
 
 
 def calibrate(
@@ -50,8 +53,8 @@ def calibrate(
 
     Args:
         operator: From `fit` or `wrap`.
-        data: Functions that played no part in making the operator. Their groups, clusters and
-            weights shape the guarantee.
+        data: Functions that played no part in making the operator. Their groups, clusters,
+            weights and equal inputs shape the guarantee.
         score: A name or an instance; by default the one that suits the operator's spread.
         guarantee: "pointwise", "per-location", "simultaneous" or a `FractionOfPoints`.
         functional: Give an interval for "max", "min", "mean" or "integral" of the output, for
@@ -60,24 +63,40 @@ def calibrate(
         shift_to: Unlabelled inputs like those to come, from which weights are estimated.
     """
     require_data(data, "The calibration data")
-    scorer, scores = _score(operator, data, score, scorer_for(data, guarantee, functional, bounds))
-    familiarity = Familiarity.of(data, operator.origin.sketch)
-    rule: Rule
+    require_operator(operator)
+    if takes_predictions(operator):  # which may be equal for different inputs
+        data = data.assuming(TIES)
+    coming = None
     if shift_to is not None:
         if data.weights is not None:
             raise SettingsError("Give either weights in the data or shift_to=, not both.")
-        after = Query(as_inputs(shift_to), Domain.of(None))
-        after.require_shapes(data.query.shapes)
-        rule = Shifted.of(
-            np.asarray(scores), data, LikelihoodRatio.between(data.query, after, familiarity.sketch)
+        coming = Query(as_inputs(shift_to), Domain.of(None))
+        coming.require_shapes(data.query.shapes)
+    scorer = scorer_for(data, guarantee, functional, bounds)
+    scored = Scored.of(
+        operator, data, score, replace(scorer, channel_units=operator.origin.channel_units)
+    )
+    novelty = NoveltyDetector.of(data, operator.origin.sketch, coming)
+    ratio = LikelihoodRatio.between(data.query, coming, novelty.sketch) if coming else None
+    rule = _rule(operator, data, scored, ratio)
+    support, sample = Support.of(data, scorer.layout.masked), CalibrationSample.of(data)
+    return Calibrated(operator, scored.scorer, rule, support, novelty, sample, (scored.witness,))
+
+
+def _rule(
+    operator: Operator, data: OperatorData, scored: Scored, ratio: LikelihoodRatio | None
+) -> Rule:
+    weights = ratio(data.query) if ratio else data.weights
+    size = None if weights is None else effective_size(data, weights)
+    readings = readings_of(data, operator.origin)
+    scores = {
+        group: GroupScores.of(
+            scored.scores, scored.worst, np.arange(len(data))[rows], readings, weights
         )
-    elif data.weights is not None:
-        rule = Shifted.of(np.asarray(scores), data, None)
-    else:
-        groups = rows_by_group(data.groups).items()
-        ladders = {key: Ladder.of(view(scores, rows), data.units[rows]) for key, rows in groups}
-        rule = Split(ladders, clustered=len(data.representatives) < len(data))
-    return Calibrated(operator, scorer, rule, familiarity)
+        for group, rows in rows_by_group(data.groups).items()
+    }
+    subject = Subject.of(data, ties=len(readings) > 1)
+    return Split(scores, subject) if size is None else Shifted(scores, subject, size, ratio)
 
 
 def cross_calibrate(
@@ -109,20 +128,44 @@ def cross_calibrate(
         raise GuaranteeError("No guarantee is known for CV+ with groups or weights.")
     if whole_number(folds, "folds", least=2) > count:
         raise SettingsError(f"{folds} folds need as many independent functions, not {count}.")
+    _require_one_reading(data)
     fit = fit or cdeeponet.fit
     fold_of = shuffled(data.units, seed) // (count // folds)
-    operators, scores, units = [], [], []
+    operators, scored, units = [], [], []
     for fold in range(folds):
         held = data[fold_of == fold]
         operators.append(fit(data[fold_of != fold]))
-        # A fold's channel sizes are its own, so none are shared between the folds.
-        scorer, found = _score(operators[-1], held, score, scorer, own_units=False)
-        scores.append(found)
+        # A fold's channel sizes are its own, so the scorer takes none from the operator.
+        scored.append(Scored.of(operators[-1], held, score, scorer))
         units.append(held.units)
+    if any(own.scorer.score != scored[0].scorer.score for own in scored):
+        raise GuaranteeError("The folds' operators suit different scores. Choose one with score=.")
     blend = Blend(operators, np.full((folds, 1), 1 / folds))
-    seen = np.concatenate([data.query.fingerprints, *(part.origin.seen for part in operators)])
-    blend.origin = Origin(f"{folds} folds of {operators[0].origin.description}", np.unique(seen))
-    return Calibrated(blend, scorer, Folds.of(scores, units), Familiarity.of(data, None))
+    seen = np.union1d(fingerprints_of(data), blend.origin.seen)
+    blend.origin = Origin(f"{folds} folds of {operators[0].origin.description}", seen)
+    return Calibrated(
+        blend,
+        scored[0].scorer,
+        Folds.of([own.scores for own in scored], units, Subject.of(data, ties=False)),
+        Support.of(data, scorer.layout.masked),
+        NoveltyDetector.of(data, None),
+        CalibrationSample.of(data),
+        tuple(own.witness for own in scored),
+    )
+
+
+def _require_one_reading(data: OperatorData) -> None:
+    """CV+ counts each design once. That serves ties only if they weigh the designs much alike."""
+    if data.equal_inputs or not data.has_replicates:
+        return
+    first_of_draw = np.unique(data.draws, return_index=True)[1]
+    shares = np.bincount(data.units[first_of_draw]) / len(first_of_draw)
+    if np.abs(shares - 1 / len(shares)).sum() / 2 > 0.05:
+        raise GuaranteeError(
+            "Some inputs occur more often than others, and CV+ must know why. Pass "
+            "equal_inputs='replicates' with the data if they are runs of one design, or 'ties' if "
+            "they are independent draws; on the command line, --equal-inputs."
+        )
 
 
 def scorer_for(
@@ -137,46 +180,14 @@ def scorer_for(
         None if bounds is None else _bounds(bounds),
         None,
     )
-    scorer.require_points(data.domain)
+    if isinstance(scorer.guarantee, PerLocation) and functional is None and not data.domain.shared:
+        raise GuaranteeError(
+            "A per-location band needs a grid that all functions share. Use the pointwise or "
+            "simultaneous guarantee."
+        )
     scorer.truth(data.block(slice(1)))
     scorer.require_bounds(data)
     return scorer
-
-
-def _score(
-    operator: Operator,
-    data: OperatorData,
-    score: str | ScoreFunction | None,
-    scorer: Scorer,
-    own_units: bool = True,
-) -> tuple[Scorer, Values]:
-    if not isinstance(operator, Operator):
-        raise SettingsError(f"Expected the result of fit or wrap; got {type(operator).__name__}.")
-    seen = operator.origin.has_seen(data.query) | operator.origin.has_seen_cluster(data)
-    if seen.any():
-        raise GuaranteeError(
-            f"{seen.sum()} of the {len(data)} calibration functions, or their clusters, were used "
-            f"in training (the first at index {first_index(seen)[0]}), which would void the "
-            "guarantee. Take both sets from one call of data.split(...)."
-        )
-    given = None if score is None else registry.resolve(ScoreFunction, score)
-    scorer = replace(scorer, channel_units=operator.origin.channel_units if own_units else None)
-
-    @cache
-    def suited(spread: bool) -> Scorer:
-        natural = operator.natural_score or ("normalized" if spread else "residual")
-        return replace(scorer, score=given or registry.resolve(ScoreFunction, natural))
-
-    def work(rows: slice) -> tuple[bool, Array]:
-        block = data.block(rows)
-        prediction = scorer.predict(operator, block.query)
-        spread = prediction.below is not None
-        return spread, suited(spread).scores(prediction, block)
-
-    spool, blocks = Spool(len(data), spill=True), scorer.blocks(operator, data.query, data.on_disk)
-    for spread, scores in team.current().map(work, blocks):  # noqa: B007
-        spool.add(scores)
-    return suited(spread), spool.values()
 
 
 def _bounds(bounds: Any) -> Array:

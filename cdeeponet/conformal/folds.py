@@ -2,62 +2,79 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.conformal.ladder import Ladder
-from cdeeponet.conformal.rank import calibration_size, rank
+from cdeeponet.conformal.rank import calibration_size, exact
 from cdeeponet.conformal.rule import Ends, Law, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.sorted_scores import SortedScores
+from cdeeponet.conformal.subject import Subject
 from cdeeponet.data.arrays import Array, chunks
 from cdeeponet.data.stored import Values
 from cdeeponet.errors import GuaranteeError, warn
 from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.operator import Operator
 
-# Rungs for each function that has several scores. Each fold's mass is rounded down to a
-# sixteenth, which can only widen the band.
-_RESOLUTION = 16
+# A unit with several scores is stood for by evenly spaced ones, each rounded up, which can only
+# widen the band. Prediction time grows with their number, so few units get more than many do.
+_FEWEST_FOR_A_UNIT, _IN_ALL = 16, 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Folds(Rule):
     """Each end of the band is the k-th of the ends that each fold's scores give to its model."""
 
-    rungs: Array
-    """`(folds, rungs, cells)`."""
+    scores: Array
+    """`(folds, scores, cells)`, ascending and of equal mass."""
     size: int
     """The calibration units of all folds together."""
+    rounded_to: int
+    """k is rounded up to a multiple of this."""
+    subject: Subject
 
     @classmethod
-    def of(cls, scores: list[Values], units: list[Array]) -> "Folds":
+    def of(cls, scores: list[Values], units: list[Array], subject: Subject) -> "Folds":
         each = len(np.unique(units[0]))
-        single = all(part.shape[:2] == (each, 1) for part in scores)
-        ladders = [
-            Ladder.of(*fold, 1 if single else _RESOLUTION)
-            for fold in zip(scores, units, strict=True)
+        size, resolution = each * len(scores), 1
+        if any(part.shape[:2] != (each, 1) for part in scores):
+            resolution = max(_FEWEST_FOR_A_UNIT, 2 ** int(math.log2(_IN_ALL / size)))
+        folds = [
+            SortedScores.of(part, own, resolution=resolution)
+            for part, own in zip(scores, units, strict=True)
         ]
-        if any((ladder.counts != each).any() for ladder in ladders):
+        observed = np.any([fold.counts for fold in folds], axis=0)
+        if any((fold.counts[observed] != each).any() for fold in folds):
             raise GuaranteeError(
                 "CV+ needs folds of one size, but the mask hides a whole channel or location of "
                 "some functions. Use the simultaneous guarantee, or a calibration set."
             )
-        return cls(np.stack([ladder.rungs[:, :-1].T for ladder in ladders]), each * len(ladders))
+        masses = np.tile(np.arange(1, each * resolution + 1) / resolution, (len(observed), 1))
+        return cls(np.stack([fold.reaching(masses).T for fold in folds]), size, 1, subject)
 
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
         request.refuse("CV+", "delta", "weights")
+        if not np.isfinite(request.crowding):
+            raise GuaranteeError(
+                "No guarantee is known for CV+ at this choice of points. Ask at points like the "
+                "calibration functions'."
+            )
         assert isinstance(operator, Blend)
-        k, (folds, count, _) = rank(self.size, request.alpha), self.rungs.shape
-        if k > self.size:
+        folds, count, _ = self.scores.shape
+        total, alpha = folds * count, request.crowded_alpha
+        required = (self.size + 1) * (1 - alpha) * total / self.size
+        k = math.ceil(required / self.rounded_to) * self.rounded_to
+        # The k-th end is among the outermost few of each fold.
+        outer = max(total - k, 0) + 1
+        top = self.scores[:, -outer:]
+        if k > total:
+            top = np.full_like(top, np.inf)
             warn(
                 f"The band is infinite: alpha={request.alpha} needs at least "
-                f"{calibration_size(request.alpha)} functions in the folds, not {self.size}."
+                f"{calibration_size(alpha)} functions in the folds, not {self.size}."
             )
-        # The k-th end is among the outermost few of each fold.
-        outer = max(self.size - k, 0) * (folds * count // self.size) + 1
-        top = self.rungs[:, -outer:] if k <= self.size else np.full_like(self.rungs[:, :1], np.inf)
         query = request.query
         values = query.domain.size * scorer.layout.channels
         for block in chunks(len(query), folds * values + query.width, 2**21):
@@ -78,25 +95,29 @@ class Folds(Rule):
                 upper = np.partition(upper, -outer, axis=0)[-outer]
                 yield center, np.minimum(lower, upper), np.maximum(lower, upper)
 
-    def guaranteed(self, alpha: float) -> float:
-        """1 - 2α - min{2(1 - 1/K) / (n/K + 1), (1 - K/n) / (K + 1)}."""
-        n, folds = self.size, len(self.rungs)
+    def guaranteed(self, request: Request) -> float:
+        """1 - 2α - min{2(1 - 1/K) / (n/K + 1), (1 - K/n) / (K + 1)}.
+
+        At crowded points the last term grows by their factor.
+        """
+        n, folds = self.size, len(self.scores)
         slack = min(2 * (1 - 1 / folds) / (n / folds + 1), (1 - folds / n) / (folds + 1))
-        return max(0.0, 1 - 2 * alpha - slack)
+        return max(0.0, 1 - 2 * float(exact(request.alpha)) - request.crowding * slack)
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
-        level = f"{math.floor(1000 * self.guaranteed(request.alpha) + 1e-9) / 10}%"
+        level = f"{math.floor(1000 * self.guaranteed(request) + 1e-9) / 10}%"
         return (
-            f"For a new function drawn like the others, {claim(level)}; CV+ usually reaches "
-            f"{100 * (1 - request.alpha):.6g}%, but that is not guaranteed."
+            f"For {self.subject.words('drawn like the others')}, {claim(level)}; CV+ usually "
+            f"reaches {100 * (1 - request.alpha):.6g}%, but that is not guaranteed."
         )
 
     def law(self, request: Request) -> Law:
-        return Law(self.guaranteed(request.alpha), 1.0, self.size)
+        return Law(self.guaranteed(request), 1.0, self.size)
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "folds", "fields": vars(self)}
+        return {"kind": "folds", "fields": vars(self) | {"subject": asdict(self.subject)}}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Folds":
-        return cls(**state["fields"])
+        fields = state["fields"]
+        return cls(**fields | {"subject": Subject(**fields["subject"])})

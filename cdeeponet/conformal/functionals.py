@@ -36,6 +36,11 @@ class Functional:
             return NAMES[self.rule]
         return "functional" if callable(self.rule) else "weighted sum"
 
+    @property
+    def is_extreme(self) -> bool:
+        """Whether it is the maximum or the minimum."""
+        return isinstance(self.rule, str) and self.rule in ("max", "min")
+
     def __call__(self, values: Array, domain: Domain, channel_axis: tuple[int, ...]) -> Array:
         """From `(N, P, C)` values, NaN where unobserved, to `(N, 1, K)`."""
         if callable(self.rule):
@@ -60,8 +65,7 @@ class Functional:
         """Its value at the centre, with how far that moves when the centre does by its spread."""
         center = whole.center
         if not domain.shared:
-            padding = ~np.isfinite(np.asarray(domain.coords)).all(axis=2, keepdims=True)
-            center = np.where(padding, np.nan, center)
+            center = np.where(domain.real[..., None], center, np.nan)
         found = self(center, domain, channel_axis)
         if whole.below is None:
             return Prediction(found)

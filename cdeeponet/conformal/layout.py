@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+import numpy as np
+
+from cdeeponet.data.checks import as_mask
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query, Shapes, as_inputs
+from cdeeponet.data.stored import Values, as_values
 from cdeeponet.errors import DataError
 from cdeeponet.operators.prediction import Prediction
 
@@ -21,6 +25,7 @@ class Layout:
     names: Names
     points: int
     masked: bool
+    equal_inputs: str | None
 
     @classmethod
     def of(cls, data: OperatorData) -> "Layout":
@@ -32,6 +37,7 @@ class Layout:
             data.names,
             data.domain.size,
             data.masked,
+            data.equal_inputs,
         )
 
     @property
@@ -52,6 +58,15 @@ class Layout:
             )
         return Query(as_inputs(inputs), domain)
 
+    def mask(self, values: Any, query: Query) -> Values:
+        """Shaped like the outputs for `query`, from a mask for each function or one for all."""
+        one = (*query.domain.shape, *self.channel_axis)
+        values, shape = as_values(values, "mask"), (len(query), *one)
+        for_each = values.shape in (shape, (len(query), *query.domain.shape))
+        if not for_each and values.shape in (one, query.domain.shape):
+            values = np.broadcast_to(values, (len(query), *values.shape))
+        return as_mask(values, shape, query.domain)
+
     def checked(self, prediction: Prediction) -> Prediction:
         if prediction.center.shape[2] != self.channels:
             raise DataError(
@@ -68,6 +83,7 @@ class Layout:
             "names": self.names.state(),
             "points": self.points,
             "masked": self.masked,
+            "equal_inputs": self.equal_inputs,
         }
 
     @classmethod
@@ -80,4 +96,5 @@ class Layout:
             Names.restore(state["names"]),
             state["points"],
             state["masked"],
+            state["equal_inputs"],
         )

@@ -14,19 +14,35 @@ from cdeeponet.conformal.split import Split
 from cdeeponet.data.arrays import Array
 from cdeeponet.errors import GuaranteeError, SettingsError
 
+_FULL_STEPS = 4
+"""A batch moves the threshold as far as this many of its functions would, at most. With the
+default rate, a batch that misses everywhere then less than doubles it."""
+
 
 @dataclass(frozen=True, eq=False)
 class Online(Thresholds):
-    """q ← q + η (err - α), never clipped. Each array has a value for each cell."""
+    """q ← q + (η / s) Σ (err - α) for each batch, never clipped.
+
+    The divisor s is 1 for small batches, and keeps a large one from overshooting. After a large
+    batch it falls ever more slowly, so that in the long run every function counts alike, whatever
+    the size of its batch. Each array has a value for each cell.
+    """
 
     alpha: float
     q: Array
     rate: Array
+    """η."""
     steps: Array
+    """The functions so far."""
     misses: Array
     lowest: Array
     highest: Array
-    """The extremes of the first threshold and of every score since."""
+    """The extremes of q so far."""
+    batches: int = 0
+    divisor: float = 0.0
+    """s, for the latest batch."""
+    variation: float = 0.0
+    """V: the sum of the changes of s, from 0."""
 
     @classmethod
     def start(cls, rule: Rule, alpha: float | None, rate: float | None) -> "Online":
@@ -36,39 +52,49 @@ class Online(Thresholds):
             if rate is not None and (rule.rate != rate).any():
                 raise GuaranteeError("The bound on an online band holds for one rate throughout.")
             return rule
-        if not isinstance(rule, Split) or None not in rule.ladders:
+        if not isinstance(rule, Split) or rule.grouped:
             raise GuaranteeError(
                 "Online updates start from a calibration without groups, weights or folds."
             )
         if rate is not None and not 0 < rate < math.inf:
             raise SettingsError(f"rate must be a positive number; got {rate!r}.")
-        alpha, ladder = float(exact(0.05 if alpha is None else alpha)), rule.ladders[None]
-        q = ladder.threshold(alpha)
-        if not np.isfinite(q).all():
+        alpha = float(exact(0.05 if alpha is None else alpha))
+        readings = rule.scores[None].readings
+        q = np.max([scores.threshold(alpha) for scores in readings], axis=0)
+        observed = readings[-1].counts > 0
+        if not np.isfinite(q[observed]).all():
             raise GuaranteeError(
                 f"Online updates need a finite band to start from: at least "
-                f"{calibration_size(alpha)} calibration functions for alpha={alpha}."
+                f"{calibration_size(alpha)} independent calibration functions for alpha={alpha}."
             )
         # A miss moves the threshold by a fixed share of the range of ordinary scores.
-        span = np.maximum(np.abs(q), q - ladder.rungs[:, 0])
+        top, least = np.where(observed, [q, readings[-1].values[:, 0]], 0)
+        span = np.maximum(np.abs(top), top - least)
         default = 0.2 * np.where(span > 0, span, span.max() or 1.0)
         rates = default if rate is None else np.full_like(q, rate)
-        return cls(alpha, q, rates, np.zeros_like(q), np.zeros_like(q), q, q)
+        return cls(alpha, q, rates, np.zeros_like(q), np.zeros_like(q), top, top)
 
-    def after(self, scores: Array) -> "Online":
-        """Having judged each function by the band before it, and then learned from it."""
-        q, misses, sizes = self.q.copy(), self.misses.copy(), (~np.isnan(scores)).sum(axis=1)
-        for function, size in zip(scores, sizes, strict=True):
-            error = (function > q).sum(axis=0) / np.maximum(size, 1)
-            q += self.rate * (error - self.alpha) * (size > 0)
-            misses += error
+    def after(self, errors: Array) -> "Online":
+        """Having learned from one batch.
+
+        `errors` is `(functions, cells)`: how far each function's band missed, from 0 to 1, and
+        NaN where it was not observed.
+        """
+        counts, misses = (~np.isnan(errors)).sum(axis=0), np.nansum(errors, axis=0)
+        fading = 1 - 1 / math.sqrt(self.batches + 4)
+        divisor = max(1.0, len(errors) / _FULL_STEPS, self.divisor * fading)
+        q = self.q + self.rate * (misses - self.alpha * counts) / divisor
+        finite = np.where(np.isfinite(q), q, 0)
         return replace(
             self,
             q=q,
-            misses=misses,
-            steps=self.steps + (sizes > 0).sum(axis=0),
-            lowest=np.fmin(self.lowest, np.fmin.reduce(scores, axis=(0, 1))),
-            highest=np.fmax(self.highest, np.fmax.reduce(scores, axis=(0, 1))),
+            misses=self.misses + misses,
+            steps=self.steps + counts,
+            lowest=np.minimum(self.lowest, finite),
+            highest=np.maximum(self.highest, finite),
+            batches=self.batches + 1,
+            divisor=divisor,
+            variation=self.variation + abs(divisor - self.divisor),
         )
 
     @property
@@ -77,12 +103,13 @@ class Online(Thresholds):
 
     @property
     def bound(self) -> Array:
-        """|miss rate - α| ≤ (B + η) / (η T), for scores within a range B."""
-        return (self.highest - self.lowest + self.rate) / (self.rate * np.maximum(self.steps, 1))
+        """|miss rate - α| ≤ V R / (η T), where q has stayed within a range R."""
+        spread = (self.highest - self.lowest) * (1 + 1e-9)  # which covers the rounding of q
+        return self.variation * spread / (self.rate * np.maximum(self.steps, 1))
 
     @property
-    def expects_shift(self) -> bool:
-        return True
+    def leaves_grid(self) -> bool:
+        return False
 
     def require_level(self, alpha: float) -> None:
         if exact(alpha) != exact(self.alpha):
@@ -94,15 +121,16 @@ class Online(Thresholds):
         return self.q[None]
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
+        covered = 1 - self.misses.sum() / max(self.steps.sum(), 1)
         return (
-            "However the functions drift, if each is passed to update after its band is taken, "
-            f"then as a long-run frequency, and not for any one function, "
-            f"{claim(percent(self.alpha))} (so far {1 - self.miss_rate.mean():.1%} "
+            "However the functions drift, if each batch is passed whole to update after its bands "
+            "are taken, then as a long-run frequency, and not for any one function, "
+            f"{claim(percent(self.alpha))} (so far {covered:.1%} "
             f"over {self.steps.max():.0f} functions)."
         )
 
     def law(self, request: Request) -> Law:
-        return Law(1 - self.alpha, 1 - self.alpha, 1 / self.alpha)
+        return Law(1 - self.alpha, 1.0, 1 / self.alpha)
 
     def state(self) -> dict[str, Any]:
         return {"kind": "online", "fields": vars(self)}

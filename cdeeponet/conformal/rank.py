@@ -8,8 +8,10 @@ from numbers import Real
 
 from cdeeponet.errors import SettingsError
 
+Level = float | Fraction
 
-def exact(level: float, name: str = "alpha") -> Fraction:
+
+def exact(level: Level, name: str = "alpha") -> Fraction:
     """The fraction that the user meant: `1 - 0.9` is 1/10, and so is `float32(0.1)`."""
     if not isinstance(level, Real) or not 0 < level < 1:
         raise SettingsError(f"{name} must be a number strictly between 0 and 1; got {level!r}.")
@@ -23,8 +25,8 @@ def _simplest(text: str) -> Fraction:
     return simple if 0 < simple < 1 and abs(simple - written) <= 1e-15 else written
 
 
-def rank(n: int, alpha: float, delta: float | None = None, averaged: bool = False) -> int:
-    """The rung to take among `n`. Above `n`, no finite band keeps the promise.
+def rank(n: int, alpha: Level, delta: Level | None = None, averaged: bool = False) -> int:
+    """Which of `n` sorted scores to take. Above `n`, no finite band keeps the promise.
 
     k = ⌈(n + 1)(1 - α)⌉, or with δ the least k with BinomCDF(k - 1; n, 1 - α) ≥ 1 - δ. Where
     coverage is `averaged` over several values of a unit, Bentkus's inequality asks for δ / e.
@@ -34,6 +36,16 @@ def rank(n: int, alpha: float, delta: float | None = None, averaged: bool = Fals
         return math.ceil((n + 1) * level)
     risk = exact(delta, "delta") / (Fraction(math.e) if averaged else 1)
     return bisect_left(range(n + 1), True, lo=1, key=lambda k: _tail_is_within(n, k, level, risk))
+
+
+def required_mass(n: int, alpha: Level, delta: Level | None, averaged: bool) -> Fraction:
+    """What Σ F_i(t) must reach at the threshold t, F_i being unit i's share of scores ≤ t.
+
+    It is the rank, but where a unit's coverage is `averaged` (n + 1)(1 - α) is not rounded up.
+    """
+    if averaged and delta is None:
+        return (n + 1) * (1 - exact(alpha))
+    return Fraction(rank(n, alpha, delta, averaged))
 
 
 def _tail_is_within(n: int, k: int, level: Fraction, risk: Fraction) -> bool:
@@ -46,7 +58,7 @@ def _tail_is_within(n: int, k: int, level: Fraction, risk: Fraction) -> bool:
     return bool(tail <= risk)
 
 
-def calibration_size(alpha: float, delta: float | None = None, averaged: bool = False) -> int:
+def calibration_size(alpha: Level, delta: Level | None = None, averaged: bool = False) -> int:
     """The fewest calibration functions that give a finite band."""
 
     def enough(n: int) -> bool:

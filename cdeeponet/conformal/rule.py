@@ -1,26 +1,44 @@
 """How thresholds are chosen: from held-out functions, online, or across folds."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
+from cdeeponet.conformal.rank import exact
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
+from cdeeponet.data.stored import Values
 from cdeeponet.errors import GuaranteeError
 from cdeeponet.operators.operator import Operator
 
 Ends = tuple[Array, ...]
+"""The centre, the lower end and the upper end, each `(N, P, C)`."""
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
+    """The functions that a band is asked for, and its level."""
+
     query: Query
     alpha: float
     delta: float | None = None
     groups: Array | None = None
     weights: Array | None = None
+    clusters: Array | None = None
+    mask: Values | None = None
+    """Shaped like the outputs: the values that will be observed, if that is known."""
+    crowding: float = 1.0
+    """For a pointwise band: the most weight that the points asked for give to any calibration
+    point, over the weight it had in calibration. Infinite if there is no such bound."""
+
+    @property
+    def crowded_alpha(self) -> Fraction:
+        """α / crowding, with the crowding rounded up to a thousandth."""
+        return exact(self.alpha) / Fraction(math.ceil(1000 * self.crowding), 1000)
 
     def refuse(self, band: str, *options: str) -> None:
         for option in options:
@@ -39,13 +57,18 @@ class Law:
 
 class Rule(ABC):
     @property
-    def expects_shift(self) -> bool:
-        """Whether its promise holds for functions unlike the calibration functions."""
+    def grouped(self) -> bool:
+        """Whether each group of functions has its own thresholds."""
         return False
+
+    @property
+    def leaves_grid(self) -> bool:
+        """Whether it can serve other points than those of a shared calibration grid."""
+        return True
 
     @abstractmethod
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
-        """The centre, lower end and upper end of the target, for consecutive blocks."""
+        """The band of the target, for consecutive blocks of functions."""
 
     @abstractmethod
     def promise(self, claim: Callable[[str], str], request: Request) -> str:

@@ -7,12 +7,11 @@ import numpy as np
 
 from cdeeponet import registry
 from cdeeponet.conformal.functionals import Functional
-from cdeeponet.conformal.guarantees import Guarantee, PerLocation, Pointwise, as_guarantee
+from cdeeponet.conformal.guarantees import Guarantee, as_guarantee
 from cdeeponet.conformal.layout import Layout
-from cdeeponet.conformal.scoring import EPSILON, ends_of, scores_of
-from cdeeponet.data.arrays import Array, chunks, first_index
+from cdeeponet.conformal.scoring import EPSILON, ends_of
+from cdeeponet.data.arrays import Array, chunks, first_index, nan_mean
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query
 from cdeeponet.errors import DataError, FileError, GuaranteeError
@@ -52,7 +51,10 @@ class Scorer:
 
     def predict(self, operator: Operator, query: Query) -> Prediction:
         """The operator's prediction of the target."""
-        prediction = self.layout.checked(operator.predict(query))
+        return self.of_target(self.layout.checked(operator.predict(query)), query)
+
+    def of_target(self, prediction: Prediction, query: Query) -> Prediction:
+        """From a prediction of the output."""
         if self.functional is None:
             return prediction
         return self.functional.predict(prediction, query.domain, self.layout.channel_axis)
@@ -73,10 +75,9 @@ class Scorer:
         target = self.target(data)
         return target.values, target.observed
 
-    def scores(self, prediction: Prediction, data: OperatorData) -> Array:
-        """`(N, values, cells)`, for a prediction of the target."""
-        y, observed = self.truth(data)
-        scores, units = scores_of(self.score, prediction, y, observed), self._units(prediction)
+    def reduced(self, scores: Array, prediction: Prediction) -> Array:
+        """From the `(N, P, C)` scores of the target to `(N, values, cells)`."""
+        units = self._units(prediction)
         return self.guarantee.reduce(scores if units is None else scores / units)
 
     def require_bounds(self, data: OperatorData) -> None:
@@ -115,47 +116,38 @@ class Scorer:
         size = np.ptp(center, axis=1, keepdims=True) + 1e-3 * np.abs(center).max(1, keepdims=True)
         return np.where(size > 0, size, 1.0)
 
-    def require_points(self, domain: Domain) -> None:
-        """Refuse points for which calibration says nothing."""
-        grid, name = self.layout.grid, self.guarantee.name
-        if self.functional is not None:
-            name = self.functional.name
-        elif isinstance(self.guarantee, Pointwise):
-            return
-        elif isinstance(self.guarantee, PerLocation) and grid is None:
-            raise GuaranteeError(
-                "A per-location band needs a grid that all functions share. Use the pointwise or "
-                "simultaneous guarantee."
-            )
-        if grid is not None and not grid.same_grid(domain):
-            raise GuaranteeError(
-                f"A {name} band holds only on the grid that it was calibrated on. "
-                "Calibrate on these points, or use the pointwise guarantee."
-            )
-        if grid is None and (domain.shared or domain.size > self.layout.points):
-            raise GuaranteeError(
-                f"A {name} band holds only for points drawn like the calibration functions', "
-                f"which had up to {self.layout.points} of their own: pass such (N, P, d) coords."
-            )
+    def misses(self, inside: Array, observed: Array) -> Array:
+        """`(N, cells)`: how far each function breaks the promise, from 0 to 1; NaN if unobserved.
 
-    def claim(self, level: str, domain: Domain) -> str:
-        """The guarantee as a clause, with all that it is limited to."""
-        several = self.layout.channels > 1 and not self.guarantee.joint
-        values = "observed values" if self.layout.masked else "values"
-        if self.functional is not None:
+        Reducing the misses as if they were scores says whether the promise was kept.
+        """
+        missed = self.guarantee.reduce(np.where(observed, ~inside, np.float32("nan")))
+        return nan_mean(missed, axis=1)
+
+    def subject(self, masked: bool) -> str:
+        """What the band is about, in words."""
+        name = self.layout.names.outputs
+        values = "output" if name == "output" else f"output {name}"
+        if masked:
+            values = f"observed {values}"
+        return values if self.functional is None else f"{self.functional.name} of the {values}"
+
+    def claim(self, level: str, masked: bool) -> str:
+        """The guarantee as a clause."""
+        values = "observed values" if masked else "values"
+        if self.functional is None:
+            claim = self.guarantee.promise(level, values)
+        elif self.guarantee.joint:
+            claim = self.guarantee.promise(level, f"{self.functional.name} values")
+            if masked:
+                claim += ", each taken over the observed values"
+        else:
             claim = (
                 f"the {self.functional.name} of its {values} lies inside the interval "
                 f"with probability at least {level}"
             )
-            if self.guarantee.joint:
-                claim = self.guarantee.promise(level, f"{self.functional.name} values")
-        else:
-            claim = self.guarantee.promise(level, values)
-        claim += ", in each channel" * several
-        if self.layout.grid is None:
-            return f"{claim}, at points drawn like theirs"
-        if not self.layout.grid.same_grid(domain):
-            return f"{claim} on the calibration grid; at these other points that is an estimate"
+        if self.layout.channels > 1 and not self.guarantee.joint:
+            claim += ", in each channel"
         return claim
 
     def state(self) -> dict[str, Any]:

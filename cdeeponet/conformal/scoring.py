@@ -13,7 +13,7 @@ EPSILON = np.finfo(np.float64).eps
 def scores_of(score: ScoreFunction, prediction: Prediction, y: Array, observed: Array) -> Array:
     """`(N, P, C)` scores, NaN exactly where nothing was observed."""
     with np.errstate(over="ignore"):
-        scores = np.asarray(score.score(prediction, y), dtype=np.float64)
+        scores = np.asarray(score.score(prediction, _read_only(y)), dtype=np.float64)
     name = type(score).__name__
     if scores.shape != y.shape:
         raise PluginError(f"The score {name} gave shape {scores.shape} for values {y.shape}.")
@@ -21,6 +21,37 @@ def scores_of(score: ScoreFunction, prediction: Prediction, y: Array, observed: 
         raise PluginError(f"The score {name} gave NaN at index {first_index(broken)}.")
     complete = observed[:1, :1, :1].all() if not any(observed.strides) else observed.all()
     return scores if complete else np.where(observed, scores, np.nan)
+
+
+def require_inverse(score: ScoreFunction, prediction: Prediction, y: Array, scores: Array) -> None:
+    """Refuse a score that breaks its contract on these values, given their `scores_of`.
+
+    Those must have been computed among other values, so that a dependence on them shows.
+    """
+    name, observed = type(score).__name__, np.isfinite(scores)
+    if not observed.any():
+        return
+    alone = scores_of(score, prediction, y, observed)
+    if not np.allclose(alone[observed], scores[observed], rtol=1e-9, atol=0):
+        raise PluginError(
+            f"The score {name} gives a value another score beside other values, so no threshold "
+            "holds for new functions. It must work value by value."
+        )
+    usual = np.quantile(scores[observed], [0.5, 0.9, 1], method="lower")
+    for q in [np.where(observed, scores, usual[0]), *usual.reshape(-1, 1, 1, 1)]:
+        lower, upper = ends_of(score, prediction, q)
+        with np.errstate(invalid="ignore", over="ignore"):  # of ends that are infinite
+            size = np.abs(y) + np.abs(prediction.center)
+            slack = 1e-6 * np.nan_to_num(upper - lower, posinf=0) + 1e-12 * size
+            left_out = (scores <= q) & ((y < lower - slack) | (upper + slack < y))
+            let_in = (scores > q + 1e-6 * np.abs(q)) & (lower + slack < y) & (y < upper - slack)
+        if (broken := observed & (left_out | let_in)).any():
+            at = first_index(broken)
+            raise PluginError(
+                f"The interval of the score {name} is not the inverse of its score: the value "
+                f"{y[at]:g} scores {scores[at]:g}, but the interval for the threshold "
+                f"{np.broadcast_to(q, y.shape)[at]:g} is [{lower[at]:g}, {upper[at]:g}]."
+            )
 
 
 def ends_of(score: ScoreFunction, prediction: Prediction, q: Array) -> tuple[Array, Array]:
@@ -50,3 +81,10 @@ def _ends(score: ScoreFunction, prediction: Prediction, q: Array) -> tuple[Array
     if unbounded.any():
         lower, upper = np.where(unbounded, -np.inf, lower), np.where(unbounded, np.inf, upper)
     return lower, upper
+
+
+def _read_only(values: Array) -> Array:
+    """A view through which a plugin cannot change the user's data."""
+    view = values.view()
+    view.flags.writeable = False
+    return view

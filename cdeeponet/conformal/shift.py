@@ -1,14 +1,15 @@
 """Covariate shift: calibration functions weighted by how likely their inputs now are."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
+from cdeeponet.conformal.group_scores import GroupScores
 from cdeeponet.conformal.guarantees import percent
-from cdeeponet.conformal.ladder import WeightedLadder
 from cdeeponet.conformal.rule import Law, Request, Thresholds
+from cdeeponet.conformal.subject import Subject
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labels import rows_by_group
@@ -18,76 +19,80 @@ from cdeeponet.errors import GuaranteeError, warn
 
 @dataclass(frozen=True, eq=False)
 class Shifted(Thresholds):
-    ladders: dict[str | None, WeightedLadder]
+    scores: dict[str | None, GroupScores]
+    subject: Subject
     effective_size: float
-    """(Σ w)² / Σ w²: what the weighted calibration functions are worth."""
     ratio: LikelihoodRatio | None
     """Where the weights are estimated and not given."""
 
-    @classmethod
-    def of(cls, scores: Array, data: OperatorData, ratio: LikelihoodRatio | None) -> "Shifted":
-        weights = ratio(data.query) if ratio else data.weights
-        assert weights is not None
-        by_unit = weights[data.representatives]
-        if not np.allclose(weights, by_unit[data.units], rtol=1e-4, atol=0):
-            raise GuaranteeError("No guarantee is known for weights that differ within a cluster.")
-        if not by_unit.any():
-            raise GuaranteeError("Every calibration function has the weight 0.")
-        ladders = {
-            group: WeightedLadder.of(scores[rows], data.units[rows], weights[rows])
-            for group, rows in rows_by_group(data.groups).items()
-        }
-        by_unit = by_unit / by_unit.max()
-        return cls(ladders, float(by_unit.sum() ** 2 / np.square(by_unit).sum()), ratio)
-
     @property
-    def expects_shift(self) -> bool:
-        return True
+    def grouped(self) -> bool:
+        return None not in self.scores
 
     def thresholds(self, request: Request) -> Array:
-        request.refuse("a band under shift", "delta", *["weights"] * bool(self.ratio))
+        request.refuse("a band under shift", "delta")
+        if self.ratio:
+            request.refuse("a band with estimated weights", "weights")
         weights = self.ratio(request.query) if self.ratio else request.weights
         if weights is None:
             raise GuaranteeError(
                 "The calibration functions had weights, so new functions need theirs: "
                 "pass weights=, on the same scale."
             )
-        q = np.full((len(weights), len(next(iter(self.ladders.values())).rungs)), np.inf)
-        for group, rows in rows_by_group(request.groups, self.ladders).items():
-            if ladder := self.ladders.get(group):
-                q[rows] = ladder.threshold(request.alpha, weights[rows])
-        if unbounded := int(np.isposinf(q).any(axis=1).sum()):
+        q = np.full((len(weights), next(iter(self.scores.values())).cells), np.inf)
+        for group, rows in rows_by_group(request.groups, self.scores).items():
+            if scores := self.scores.get(group):
+                q[rows] = scores.threshold(request, weights[rows])
+        observed = np.any([own.readings[-1].counts for own in self.scores.values()], axis=0)
+        if unbounded := int(np.isposinf(q[:, observed]).any(axis=1).sum()):
             warn(
                 f"The band is infinite for {unbounded} of {len(q)} functions: too few "
-                "calibration functions are like them."
+                "independent calibration functions are like them."
             )
         return q
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
+        drawn = "from the shifted distribution"
+        if self.grouped:
+            drawn += " of its group"
         how = (
             "approximately, since the weights are estimated"
             if self.ratio
             else "exactly if the weights are the true likelihood ratios"
         )
         return (
-            f"For a new function from the shifted distribution, {claim(percent(request.alpha))}: "
+            f"For {self.subject.words(drawn)}, {claim(percent(request.alpha))}: "
             f"{how} (effective sample size {self.effective_size:.0f})."
         )
 
     def law(self, request: Request) -> Law:
-        level = 1 - request.alpha
-        return Law(level, min(1, level + 2 / self.effective_size), self.effective_size)
+        """No theorem bounds the coverage from above, since a new weight may be large."""
+        return Law(1 - request.alpha, 1.0, self.effective_size / len(self.scores))
 
     def state(self) -> dict[str, Any]:
         return {
             "kind": "shifted",
-            "ladders": [(group, vars(ladder)) for group, ladder in self.ladders.items()],
+            "scores": [(group, own.state()) for group, own in self.scores.items()],
+            "subject": asdict(self.subject),
             "effective_size": self.effective_size,
             "ratio": self.ratio and self.ratio.state(),
         }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Shifted":
-        ladders = {group: WeightedLadder(**part) for group, part in state["ladders"]}
+        scores = {group: GroupScores.restore(own) for group, own in state["scores"]}
         ratio = state["ratio"] and LikelihoodRatio.restore(state["ratio"])
-        return cls(ladders, state["effective_size"], ratio)
+        return cls(scores, Subject(**state["subject"]), state["effective_size"], ratio)
+
+
+def effective_size(data: OperatorData, weights: Array) -> float:
+    """(Σ w)² / Σ w²: what the weighted units are worth. Refuses weights that no theorem covers."""
+    by_unit = weights[data.representatives]
+    if not np.allclose(weights, by_unit[data.units], rtol=1e-4, atol=0):
+        raise GuaranteeError(
+            "No guarantee is known for weights that differ within a cluster or between replicates."
+        )
+    if not by_unit.any():
+        raise GuaranteeError("Every calibration function has the weight 0.")
+    by_unit = by_unit / by_unit.max()
+    return float(by_unit.sum() ** 2 / np.square(by_unit).sum())

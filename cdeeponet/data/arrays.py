@@ -54,6 +54,13 @@ def require_finite(
         raise DataError(f"{name} has {value} at index {index}. {hint}".strip())
 
 
+def nan_mean(values: Array, axis: int | tuple[int, ...], where: Any = None) -> Array:
+    """The mean over `where`, by default what is not NaN; NaN where that is nothing."""
+    where = ~np.isnan(values) if where is None else where
+    with np.errstate(invalid="ignore"):
+        return values.sum(axis, where=where, dtype=np.float64) / where.sum(axis)
+
+
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
         raise SettingsError(f"{name} must be a whole number of at least {least}; got {value!r}.")

@@ -14,7 +14,8 @@ from cdeeponet.data.domain import Coords, Domain
 from cdeeponet.data.labels import as_labels, as_weights
 from cdeeponet.data.names import describe
 from cdeeponet.data.query import Inputs, Query, as_inputs
-from cdeeponet.data.splitting import merge, number_by_appearance, split_rows
+from cdeeponet.data.repeats import IF_TIES, REPLICATES, TIES, Repeats, as_reading
+from cdeeponet.data.splitting import number_by_appearance, split_rows
 from cdeeponet.data.stored import (
     as_values,
     blocks_of,
@@ -23,7 +24,7 @@ from cdeeponet.data.stored import (
     settled,
     view,
 )
-from cdeeponet.errors import DataError
+from cdeeponet.errors import DataError, SettingsError
 
 
 class OperatorData:
@@ -40,6 +41,8 @@ class OperatorData:
             the output grid. A dict for a dict of inputs.
         groups: A label for each function. Calibration then gives a guarantee for each group.
         clusters: A label for each function. Those that share a run or a site are one unit.
+        equal_inputs: "replicates" if functions with equal inputs are runs of one design, or
+            "ties" if they are independent draws. By default a band holds under both readings.
         weights: For covariate shift: how much likelier each input is among the functions to come.
         low_fidelity: Cheaper runs of the same operator, on any grid. They only ever train.
 
@@ -56,6 +59,7 @@ class OperatorData:
         sensors: Any = None,
         groups: Any = None,
         clusters: Any = None,
+        equal_inputs: str | None = None,
         weights: Any = None,
         low_fidelity: "OperatorData | None" = None,
     ) -> None:
@@ -74,6 +78,9 @@ class OperatorData:
         self.sensors = as_sensors(sensors, self.query)
         self.groups = as_labels(groups, len(self), "groups")
         self.clusters = as_labels(clusters, len(self), "clusters")
+        self.equal_inputs = as_reading(equal_inputs)
+        self._repeats, self._rows = Repeats(self.query, self.clusters), np.arange(len(self))
+        self._split_by_input = False
         self.weights = as_weights(weights, len(self))
         self.low_fidelity = low_fidelity
         if low_fidelity is not None:
@@ -145,12 +152,62 @@ class OperatorData:
     def units(self) -> Array:
         """Which independent unit each function belongs to, numbered from 0.
 
-        A cluster is one unit, and so are repeated runs of one input. An input that all functions
-        share tells nothing about repeats.
+        A cluster is one unit, and so are functions with equal inputs unless those are ties.
+        A part of a data set has the units that its functions had in the whole.
         """
-        units = number_by_appearance(self.query.identities())
-        units = units if units.any() else np.arange(len(self))
-        return units if self.clusters is None else merge(units, number_by_appearance(self.clusters))
+        if self.equal_inputs == TIES:
+            return self.draws
+        return number_by_appearance(self._repeats.designs[self._rows])
+
+    @property
+    def draws(self) -> Array:
+        """The units if equal inputs are ties: clusters, or else single functions."""
+        if self.clusters is None:
+            return np.arange(len(self))
+        return number_by_appearance(self.clusters)
+
+    @property
+    def has_replicates(self) -> bool:
+        """Whether equal inputs join any functions into one unit."""
+        return bool(self.units.max() < self.draws.max())
+
+    @property
+    def tied(self) -> Array:
+        """Whether each function is one of several independent draws of its input."""
+        if self.equal_inputs == REPLICATES:
+            return np.zeros(len(self), dtype=bool)
+        flags = self._repeats.counts > 1 if self.equal_inputs == TIES else self._repeats.common
+        return flags[self._rows]
+
+    @property
+    def row_fingerprints(self) -> Array:
+        """`(2, N)` hashes that tell functions with equal inputs apart: by their rows in the
+        whole data set, and by their rows in this part of it."""
+        own = Repeats(self.query, None).row_fingerprints
+        return np.stack([self._repeats.row_fingerprints[self._rows], own])
+
+    @property
+    def repeated(self) -> Array:
+        """Whether each function's input occurs more than once in the whole data set."""
+        return self._repeats.counts[self._rows] > 1
+
+    @property
+    def places(self) -> Array:
+        """The row of each function in the whole data set."""
+        return self._rows
+
+    def assuming(self, equal_inputs: str | None) -> "OperatorData":
+        """The same functions with this reading of equal inputs, unless they have one already.
+
+        A part for which `split` kept equal inputs together is no sample of ties, and stays as
+        it is.
+        """
+        if self.equal_inputs or not equal_inputs or self._split_by_input:
+            return self
+        part = copy.copy(self)
+        part.__dict__.pop("units", None)
+        part.equal_inputs = equal_inputs
+        return part
 
     @property
     def representatives(self) -> Array:
@@ -198,6 +255,7 @@ class OperatorData:
     def _take(self, rows: Rows) -> "OperatorData":
         part = copy.copy(self)
         part.__dict__.pop("units", None)
+        part._rows = self._rows[rows]
         part.query, part._outputs = self.query.take(rows), view(self._outputs, rows)
         part._mask = None if self._mask is None else view(self._mask, rows)
         for name in ("groups", "clusters", "weights"):
@@ -212,11 +270,23 @@ class OperatorData:
     ) -> tuple["OperatorData", ...]:
         """Disjoint parts of whole functions, given as fractions or counts.
 
-        Clusters and repeats stay whole, which makes counts approximate. `shuffle=False` cuts
-        in the order of the rows. Nothing is copied, and data on disk keeps its order.
+        Clusters and replicates stay whole, which makes counts approximate. Ties are dealt out
+        singly, and by default so are the functions of an input that is far more common than the
+        others, since a part without it would not be like new draws. `shuffle=False` cuts in the
+        order of the rows. Nothing is copied, and data on disk keeps its order.
         """
-        parts = split_rows(self.units, sizes, seed, shuffle)
-        return tuple(self[np.sort(rows) if self.on_disk else rows] for rows in parts)
+        units = self.units
+        if self.equal_inputs is None:
+            units = number_by_appearance(self._repeats.designs_but_common[self._rows])
+        by_input = bool(units.max() < self.draws.max())
+        try:
+            found = split_rows(units, sizes, seed, shuffle)
+        except SettingsError as error:
+            raise SettingsError(f"{error} {IF_TIES}") if by_input else error from None
+        parts = tuple(self[np.sort(rows) if self.on_disk else rows] for rows in found)
+        for part in parts:
+            part._split_by_input |= by_input
+        return parts
 
     def scatter(self, points: int, rng: np.random.Generator) -> "OperatorData":
         """Each function at its own random choice of `points` of its points."""

@@ -54,6 +54,13 @@ class Domain:
     def dimension(self) -> int:
         return int(self.points.shape[2])
 
+    @property
+    def real(self) -> Array:
+        """`(N or 1, P)`: false where a function's own coordinates are padding."""
+        if self.shared:
+            return np.ones(self.points.shape[:2], dtype=bool)
+        return np.asarray(np.isfinite(np.asarray(self.coords)).all(axis=2))
+
     def take(self, rows: Rows) -> "Domain":
         if self.shared:
             return self

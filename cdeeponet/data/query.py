@@ -69,6 +69,10 @@ class Query:
             part.fingerprints = self.fingerprints[rows]
         return part
 
+    def at(self, domain: Domain) -> "Query":
+        """The same functions at other points."""
+        return Query(self._as_given(self._parts), domain)
+
     def loaded(self) -> "Query":
         loaded = copy.copy(self)
         loaded._parts = dict(self.named)

@@ -33,6 +33,7 @@ class Assembly:
     mask: str | None = None
     groups: str | None = None
     clusters: str | None = None
+    equal_inputs: str | None = None
     weights: str | None = None
     part: str | None = None
     channel_axis: int | None = None
@@ -89,6 +90,15 @@ class Assembly:
             return None
         return (self.target if self.target.called(key) else self.source).in_memory(key)
 
+    def coming_mask(self, channel_axis: tuple[int, ...]) -> Any:
+        """The mask in a file without outputs, with runs first and any channels last."""
+        if self.mask is None:
+            return None
+        key = self.source.spelled(self.mask)
+        shape, axis = self.source.shape(key), self.channel_axis or 0
+        has_channels = abs(axis) < len(shape) and shape[axis:][:1] == channel_axis
+        return self._arranged((key,), axis if has_channels else 0)
+
     def _open(self, path: Any, keys: Keys) -> Contents:
         return self.contents(path).part(self.part, _listed(keys))
 
@@ -121,7 +131,7 @@ class Assembly:
             values = np.asarray(values) if mask is None else np.where(mask, values, np.nan)
             inputs, coords, values, labels = regroup(inputs, coords, values, labels)
             mask = ~np.isnan(values) if np.isnan(values).any() else None
-        parts = {"low_fidelity": self.low_fidelity, **labels}
+        parts = {"low_fidelity": self.low_fidelity, "equal_inputs": self.equal_inputs, **labels}
         try:
             data = OperatorData(inputs, coords, values, mask=mask, **parts)
         except DataError:

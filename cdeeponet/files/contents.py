@@ -18,9 +18,12 @@ from cdeeponet.files.variable import TableOptions
 Keys = str | Sequence[str] | None
 PARTS = {
     "train": "train|training",
-    "calibration": "val|vali|valid|validation|cal|calib|calibration",
+    "validation": "val|vali|valid|validation",
+    "calibration": "cal|calib|calibration",
     "test": "test|testing",
 }
+_SPARE = ("validation", "calibration")
+"""In a file with only one of these parts, it answers to both names."""
 
 
 class Contents:
@@ -106,6 +109,8 @@ class Contents:
                 f"{', '.join(parts)} with part= in Python or --part on the command line."
             )
         chosen = [p for p in parts if name is None or re.fullmatch(PARTS[p], name.lower())]
+        if not chosen and any(re.fullmatch(PARTS[p], str(name).lower()) for p in _SPARE):
+            chosen = [p for p in parts if p in _SPARE]
         if not chosen:
             raise DataError(f"{self.path}: {unknown('part', name, parts)}")
         part, items = copy.copy(self), self.variables.items()

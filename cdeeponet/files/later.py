@@ -35,23 +35,26 @@ def like(layout: Layout, given: Assembly) -> Assembly:
 
 
 def read_like(layout: Layout, given: Assembly) -> OperatorData:
-    data = like(layout, given).data()
+    data = like(
+        layout, replace(given, equal_inputs=given.equal_inputs or layout.equal_inputs)
+    ).data()
     data.query = Query(_renamed(layout, data.inputs), data.domain)
     return data
 
 
 def read_query(layout: Layout, given: Assembly) -> tuple[Any, Any, dict[str, Any]]:
-    """The inputs, the coordinates and the labels in a file that need hold no outputs."""
+    """The inputs, the coordinates, and the labels and mask in a file that need hold no outputs."""
     remembered = like(layout, given)
     file = remembered.source
     keys = file.keys(remembered.inputs) or _input_keys(layout, remembered)
     inputs = _renamed(layout, remembered.input_arrays(keys))
     coords = roles.coords_of(file, file.keys(given.coords) or file.called("coords")[:1])
-    labels = {name: remembered.label(getattr(remembered, name)) for name in ("groups", "weights")}
+    names = ("groups", "clusters", "weights")
+    labels = {name: remembered.label(getattr(remembered, name)) for name in names}
     if coords is None and roles.is_unaligned(file, keys):
         points = file.in_memory("X1")
         inputs, coords, _, labels = regroup(inputs, points, points, labels)
-    return inputs, coords, labels
+    return inputs, coords, labels | {"mask": remembered.coming_mask(layout.channel_axis)}
 
 
 def _input_keys(layout: Layout, given: Assembly) -> tuple[str, ...]:

@@ -1,16 +1,14 @@
 """Opening and replacing files so that a failure has a cause and costs nothing."""
 
 import os
-import re
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from cdeeponet.errors import CdeeponetError, FileError
 
 PathLike = str | os.PathLike[str]
-_MARK = re.compile(rb'(generator|format)"?\s*(=|:|content=)\s*"cdeeponet"')
 
 
 @contextmanager
@@ -64,19 +62,3 @@ def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch file that takes the place of `path` once it is whole."""
     with staging(Path(path).parent) as scratch:
         yield scratch / Path(path).name
-
-
-def is_marked(path: Path) -> bool:
-    with path.open("rb") as file:
-        return bool(_MARK.search(file.read(4096)))
-
-
-def refuse_foreign(*paths: Path, ours: Callable[[Path], bool] = is_marked) -> None:
-    """Writing a result must not cost the user a file of the same name."""
-    for path in filter(Path.exists, paths):
-        with suppress(OSError, FileError):
-            if (path.is_file() and not path.stat().st_size) or ours(path):
-                continue
-        raise FileError(
-            f"{path} was not written by cdeeponet. Choose another place for the result."
-        )

@@ -18,6 +18,7 @@ def read(
     mask: str | None = None,
     groups: str | None = None,
     clusters: str | None = None,
+    equal_inputs: str | None = None,
     weights: str | None = None,
     part: str | None = None,
     channel_axis: int | None = None,
@@ -39,8 +40,9 @@ def read(
         mask: The key of the flags that mark observed outputs; by default all that are not NaN.
         groups: The key of each function's group.
         clusters: The key of each function's cluster.
+        equal_inputs: "replicates" or "ties", as for `OperatorData`.
         weights: The key of each function's weight.
-        part: "train", "calibration" or "test", of a file that is split already.
+        part: "train", "validation", "calibration" or "test", of a file that is split already.
         channel_axis: The axis of the outputs that holds channels, or 0 for none.
         runs_last: Whether the last axis counts the functions, and not the first.
         header: Whether a table's first row of numbers heads its columns.

@@ -16,7 +16,8 @@ from cdeeponet.errors import FileError, unknown
 from cdeeponet.files.band_fields import ENDS, band_attributes, band_fields, plain_fields
 from cdeeponet.files.band_table import write_csv
 from cdeeponet.files.formats import read_variables
-from cdeeponet.files.paths import PathLike, refuse_foreign, replacing
+from cdeeponet.files.kinds import Kind
+from cdeeponet.files.paths import PathLike, replacing
 from cdeeponet.files.variable import library
 
 
@@ -90,7 +91,7 @@ def prepare(path: PathLike) -> Path:
     if path.suffix.lower() == ".nc":
         library("h5netcdf", "netcdf")
     if path.is_dir():
-        refuse_foreign(path, ours=holds_bands)
+        BANDS.require_replaceable(path)
     return next(folder for folder in path.absolute().parents if folder.is_dir())
 
 
@@ -105,6 +106,9 @@ def holds_bands(path: Path) -> bool:
     ):
         return False
     return {*ENDS, "p_values"} <= read_variables(path).keys()
+
+
+BANDS = Kind("bands", holds_bands)
 
 
 def write_band(band: Band, path: PathLike, **more: Any) -> None:

@@ -1,6 +1,7 @@
 """A weighted sum of operators."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
 from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
 
 
@@ -18,6 +20,15 @@ class Blend(Operator):
     parts: list[Operator]
     weights: Array
     """`(parts, C)`, or `(parts, 1)` for all channels."""
+
+    @cached_property
+    def origin(self) -> Origin:  # type: ignore[override]
+        names = ", ".join(part.origin.description for part in self.parts)
+        return Origin.of_parts(f"a blend of {names}", [part.origin for part in self.parts])
+
+    @property
+    def components(self) -> list[Operator]:
+        return [self, *(inner for part in self.parts for inner in part.components)]
 
     def predict(self, query: Query, clues: bool = False) -> Prediction:
         return self.combine([part.predict(query, clues) for part in self.parts], clues)

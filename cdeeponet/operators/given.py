@@ -39,3 +39,8 @@ class Given(Operator):
 
     def state(self) -> dict[str, Any]:
         return {"kind": "given", "keys": asdict(self)}
+
+
+def takes_predictions(operator: Operator) -> bool:
+    """Whether its inputs are predictions that were made elsewhere."""
+    return any(isinstance(part, Given) for part in operator.components)

@@ -49,6 +49,10 @@ class Learned(Operator):
     def natural_score(self) -> str:
         return self.head.score
 
+    @property
+    def components(self) -> list[Operator]:
+        return [self, *(self.base.components if self.base else [])]
+
     def new_network(self, dtype: torch.dtype = torch.float32) -> nn.Module:
         """An untrained network, from torch's random state."""
         example = self._encoded(self.frame.example())

@@ -16,6 +16,11 @@ class Operator(ABC):
     """About how many values to ask it for at a time."""
 
     @property
+    def components(self) -> list["Operator"]:
+        """Itself, and every operator that it is made of."""
+        return [self]
+
+    @property
     def natural_score(self) -> str | None:
         """The name of the score that suits its spread, if it knows."""
         return None

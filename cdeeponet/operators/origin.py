@@ -32,8 +32,27 @@ class Origin:
             return np.zeros(len(query), dtype=bool)
         return np.isin(query.fingerprints, self.seen)
 
-    def has_seen_cluster(self, data: OperatorData) -> Array | bool:
-        return data.clusters is not None and np.isin(cluster_fingerprints(data), self.seen)
+    def has_trained_on(self, data: OperatorData) -> Array:
+        """Whether each function played a part in training, or its cluster or a replicate did.
+
+        A function whose input only ties with a training input did not.
+        """
+        found = self.has_seen(data.query)
+        if found.any():
+            same_row = np.isin(data.row_fingerprints, self.seen).any(axis=0)
+            found &= same_row | ~data.tied
+        if data.clusters is not None:
+            found |= np.isin(_cluster_fingerprints(data), self.seen)
+        return found
+
+    @classmethod
+    def of_parts(cls, description: str, parts: Sequence["Origin"]) -> "Origin":
+        """Of an operator that is made of others, and so has seen all that they have."""
+        return cls(
+            description,
+            np.unique(np.concatenate([part.seen for part in parts])),
+            sketch=next((part.sketch for part in parts if part.sketch), None),
+        )
 
     def state(self) -> dict[str, Any]:
         return vars(self) | {"sketch": self.sketch and self.sketch.state()}
@@ -43,7 +62,13 @@ class Origin:
         return replace(cls(**state), sketch=state["sketch"] and Sketch.restore(state["sketch"]))
 
 
-def cluster_fingerprints(data: OperatorData) -> Array:
+def fingerprints_of(data: OperatorData) -> Array:
+    """What an `Origin` must record of functions that train."""
+    rows = data.row_fingerprints[:, data.repeated].ravel()
+    return np.concatenate([data.query.fingerprints, _cluster_fingerprints(data), rows])
+
+
+def _cluster_fingerprints(data: OperatorData) -> Array:
     labels = () if data.clusters is None else data.clusters
     digests = b"".join(hashlib.sha256(label.encode()).digest()[:8] for label in labels)
     return np.frombuffer(digests, dtype="<u8")

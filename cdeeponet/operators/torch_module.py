@@ -1,6 +1,5 @@
 """A user's torch module as a function of NumPy arrays."""
 
-from inspect import Parameter, signature
 from itertools import chain
 from typing import Any
 
@@ -9,6 +8,7 @@ import torch
 from torch import nn
 
 from cdeeponet.data.query import Query
+from cdeeponet.operators.calling import CoordsPassing, coords_passing
 
 
 def call_module(module: nn.Module, query: Query) -> Any:
@@ -21,24 +21,22 @@ def call_module(module: nn.Module, query: Query) -> Any:
             return {name: tensor(part) for name, part in values.items()}
         return torch.from_numpy(np.array(values, dtype=np.float64)).to(like)
 
-    arguments, points = [tensor(query.inputs)], query.domain.points
-    if _takes_coords(module):
-        arguments.append(tensor(points[0] if query.domain.shared else points))
+    points = query.domain.points
+    inputs, coords = tensor(query.inputs), tensor(points[0] if query.domain.shared else points)
     modes = [(part, part.training) for part in module.modules()]
     module.eval()
     try:
         with torch.no_grad():
-            return module(*arguments)
+            return _coords_passing(module).call(module, inputs, coords)
     finally:
         for part, training in modes:
             part.training = training
 
 
-def _takes_coords(module: nn.Module) -> bool:
-    if isinstance(module, torch.jit.ScriptModule):
-        return len(module.forward.schema.arguments) > 2  # type: ignore[attr-defined]
-    second = list(signature(module.forward).parameters.values())[1:2]
-    return any(
-        p.name == "coords" or (p.default is p.empty and p.kind <= Parameter.POSITIONAL_OR_KEYWORD)
-        for p in second
-    )
+def _coords_passing(module: nn.Module) -> CoordsPassing:
+    if not isinstance(module, torch.jit.ScriptModule):
+        return coords_passing(module.forward)
+    more = module.forward.schema.arguments[2:]  # type: ignore[attr-defined]
+    if more and not more[0].has_default_value():
+        return CoordsPassing.SECOND
+    return CoordsPassing.BY_NAME if any(a.name == "coords" for a in more) else CoordsPassing.NONE

@@ -1,19 +1,20 @@
 """A model that exists already, as an operator."""
 
+import copy
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, chunks, whole_number
+from cdeeponet.data.arrays import chunks, whole_number
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query, as_inputs
+from cdeeponet.data.repeats import Repeats
 from cdeeponet.data.sketch import Sketch
-from cdeeponet.errors import GuaranteeError, SettingsError
+from cdeeponet.errors import SettingsError
 from cdeeponet.operators.answers import as_prediction
+from cdeeponet.operators.calling import coords_passing
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
@@ -31,9 +32,7 @@ class Wrapped(Operator):
         self.model, self.quantiles, self.batch_size = model, quantiles, batch_size
         torch = sys.modules.get("torch")
         self.is_module = torch is not None and isinstance(model, torch.nn.Module)
-        self.takes_coords = self.is_module or _takes_two(model)
-        self.witness: tuple[Query, Array] | None = None
-        """The first function that it was asked about, and its answer."""
+        self._coords_passing = coords_passing(model)
 
     @property
     def natural_score(self) -> str | None:
@@ -43,8 +42,6 @@ class Wrapped(Operator):
         usual = min(256, max(1, 2**20 // (query.width + query.domain.size)))
         size = self.batch_size or (usual if self.is_module else len(query))
         parts = [self._predict(query.take(rows).loaded()) for rows in chunks(len(query), 1, size)]
-        if self.witness is None:
-            self.witness = query.take(np.arange(1)).loaded(), parts[0].center[:1].copy()
         return Prediction.joined(parts)
 
     def _predict(self, query: Query) -> Prediction:
@@ -54,39 +51,18 @@ class Wrapped(Operator):
             answer = call_module(self.model, query)  # type: ignore[arg-type]
         else:
             coords = query.domain.coords if query.domain.shared else query.domain.points
-            answer = self.model(query.inputs, *[coords] * self.takes_coords)
+            # Copies, since a model may normalise its arguments in place.
+            inputs, coords = copy.deepcopy(query.inputs), copy.deepcopy(coords)
+            answer = self._coords_passing.call(self.model, inputs, coords)
         return as_prediction(answer, query, self.quantiles)
 
-    def _repeats(self, query: Query, center: Array) -> bool | None:
-        """None for a model that cannot answer for one function alone."""
-        with suppress(Exception):
-            size = np.ptp(center) or np.abs(center).max()
-            return bool(np.abs(self._predict(query).center - center).max() <= 0.02 * size)
-        return None
-
     def state(self) -> dict[str, Any]:
-        state = {"kind": "wrapped", "quantiles": self.quantiles, "batch_size": self.batch_size}
-        if self.witness and all(self._repeats(*self.witness) for _ in range(3)):  # not if random
-            query, center = self.witness
-            inputs = list(query.named.items()) if isinstance(query.inputs, dict) else query.inputs
-            return state | {"witness": (inputs, query.domain.coords, query.domain.shape, center)}
-        return state
+        return {"kind": "wrapped", "quantiles": self.quantiles, "batch_size": self.batch_size}
 
     @classmethod
     def restore(cls, state: dict[str, Any], model: Callable[..., Any]) -> "Wrapped":
         model = model.model if isinstance(model, Wrapped) else model
-        operator = cls(model, state.get("quantiles", False), state.get("batch_size"))
-        if "witness" in state:
-            inputs, coords, shape, center = state["witness"]
-            query = Query(
-                dict(inputs) if isinstance(inputs, tuple) else inputs, Domain.of(coords, shape)
-            )
-            if operator._repeats(query, center) is False:
-                raise GuaranteeError(
-                    "This is not the model that was calibrated: it answers differently for a "
-                    "stored input. Load its weights first, or calibrate it anew."
-                )
-        return operator
+        return cls(model, state["quantiles"], state["batch_size"])
 
 
 def wrap(
@@ -101,8 +77,9 @@ def wrap(
     It returns an array shaped like the outputs, a pair `(center, spread)`, or a `Prediction`.
 
     Args:
-        model: Takes `(inputs, coords)`, or only `inputs`. A function gets them in the form they
-            have in the data. A module gets tensors, with coordinates as `(P, d)` or `(N, P, d)`.
+        model: Takes `inputs`, and the coordinates too if it has a parameter called `coords` or
+            a second one without a default. A function gets copies, in the form they have in the
+            data. A module gets tensors, with coordinates as `(P, d)` or `(N, P, d)`.
         trained_on: Its training inputs. Calibrating on any of those is then refused, and
             unfamiliar inputs are judged against all of the calibration functions and not half.
         quantiles: Whether it returns `(lower, upper)` or `(lower, center, upper)`.
@@ -112,15 +89,7 @@ def wrap(
     operator = Wrapped(model, quantiles, size)
     if trained_on is not None:
         query = Query(as_inputs(trained_on), Domain.of(None))
-        operator.origin = Origin(seen=np.unique(query.fingerprints), sketch=Sketch.of(query))
+        repeats = Repeats(query, None)
+        seen = np.concatenate([query.fingerprints, repeats.row_fingerprints[repeats.counts > 1]])
+        operator.origin = Origin(seen=np.unique(seen), sketch=Sketch.of(query))
     return operator
-
-
-def _takes_two(function: Callable[..., Any]) -> bool:
-    try:
-        signature(function).bind(None, None)
-    except TypeError:
-        return False
-    except ValueError:  # compiled code need not say
-        pass
-    return True

@@ -8,9 +8,9 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import LogFormatter
 
 from cdeeponet.conformal.metrics import Metrics
-from cdeeponet.data.arrays import Array
+from cdeeponet.data.arrays import Array, nan_mean
 from cdeeponet.report.pictures import BLUE, INK, RED, draw_map, panels
-from cdeeponet.report.scene import Scene, mean
+from cdeeponet.report.scene import Scene
 
 _BINS = 20
 
@@ -35,7 +35,7 @@ def draw_domain(figure: FigureBase, scene: Scene) -> None:
 def _by_place(scene: Scene, fields: list[Array]) -> tuple[Array, list[Array]]:
     """Functions with their own points are pooled in cells of the first two coordinates."""
     if scene.band.domain.shared:
-        return scene.points[0], [mean(field, 0) for field in fields]
+        return scene.points[0], [nan_mean(field, 0) for field in fields]
     points = scene.points[..., :2].reshape(scene.center.size, -1)
     bins = _BINS // points.shape[1]
     cells = np.minimum(

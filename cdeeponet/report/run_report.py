@@ -9,7 +9,8 @@ import numpy as np
 
 from cdeeponet.conformal.band import UNFAMILIAR, Band
 from cdeeponet.conformal.calibrated import Calibrated
-from cdeeponet.conformal.metrics import Metrics, Tally
+from cdeeponet.conformal.metrics import Metrics
+from cdeeponet.conformal.tally import Tally
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.query import Query
 from cdeeponet.errors import CdeeponetWarning, GuaranteeError
@@ -46,6 +47,11 @@ def run_report(
     if stride > 1:
         sections[1].text += f" Pictures show one function in {stride}, and the worst."
     results = Section(title="Results", text=metrics.verdict, rows=[metrics.rows()])
+    outputs = Section(
+        title="How good the surrogate is",
+        text="Its error beside that of predicting the mean, and its band beside the output.",
+        rows=metrics.output_rows(),
+    )
     made = Section(
         title="How it was made", rows=[{"Model": origin.description} | origin.notes | setup]
     )
@@ -53,7 +59,7 @@ def run_report(
         height = 3 * (1 + (len({label for label, _ in origin.curves}) > 2))
         with made.picture("The loss during each stage of training.", (9, height)) as figure:
             diagnostics.draw_training(figure, origin.curves)
-    sections = [results, *sections, _familiarity(whole), made]
+    sections = [results, outputs, *sections, _familiarity(whole), made]
     return render_page(f"Bands for {source}", metrics.promise, sections), metrics, tally
 
 

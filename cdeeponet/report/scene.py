@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.conformal.band import Band
-from cdeeponet.data.arrays import Array, as_array
+from cdeeponet.data.arrays import Array, as_array, nan_mean
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.errors import DataError
 
@@ -69,7 +69,7 @@ class Scene:
         """A typical function and the worst, under their captions."""
         if self.center.shape[1] < 5 and not (self.band.domain.shared and self.band.domain.size > 1):
             return {"Up to 200 functions together": slice(200)}
-        width, shares = np.nan_to_num(mean(self.width, 1)), mean(self.inside, 1)
+        width, shares = np.nan_to_num(nan_mean(self.width, 1)), nan_mean(self.inside, 1)
         order = np.lexsort([-width, np.nan_to_num(shares, nan=1.0)])
         chosen = {"A typical": order[len(order) // 2], "The worst": order[0]}
         if self.truth is None:
@@ -79,14 +79,8 @@ class Scene:
         }
 
     def share(self, row: int, numbers: Array | None = None) -> str:
-        share = mean(self.inside[row], 0)
+        share = nan_mean(self.inside[row], 0)
         number = row if numbers is None else numbers[row]
         return f" (number {number})" + (
             "" if np.isnan(share) else f": {share:.0%} of values inside"
         )
-
-
-def mean(values: Array, axis: int) -> Array:
-    """Of what is not NaN."""
-    count = (~np.isnan(values)).sum(axis)
-    return np.nansum(values, axis) / np.where(count, count, np.nan)

@@ -14,8 +14,9 @@ from cdeeponet.errors import FileError
 from cdeeponet.files import limits
 from cdeeponet.files.labelled_files import zarr_arrays
 from cdeeponet.files.paths import PathLike, reading, replacing
+from cdeeponet.storage.migrations import migrated
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_archive(path: PathLike, tree: dict[str, Any]) -> None:
@@ -35,6 +36,7 @@ def write_archive(path: PathLike, tree: dict[str, Any]) -> None:
 
 
 def read_archive(path: PathLike) -> dict[str, Any]:
+    """The tree, in the form of the current format version."""
     with reading(path, "a cdeeponet model") as path, ZipStore(path, mode="r") as store:
         root = zarr.open_group(store, mode="r", zarr_format=3, use_consolidated=False)
         attributes: dict[str, Any] = root.attrs.asdict()
@@ -52,7 +54,8 @@ def read_archive(path: PathLike) -> dict[str, Any]:
         # zarr reads a missing chunk as zeros, so only the checksum shows that all is there.
         if _checksum(json.dumps(attributes["contents"]), arrays) != attributes["sha256"]:
             raise FileError(f"{path} is damaged: its contents do not match its checksum.")
-        return dict(_unpack(attributes["contents"], arrays))
+        tree = dict(_unpack(attributes["contents"], arrays))
+        return migrated(tree, attributes["format_version"])
 
 
 def _checksum(contents: str, arrays: list[Array]) -> str:

@@ -1,16 +1,21 @@
-"""`load`: a calibrated operator from its file."""
+"""A calibrated operator to its file, and back."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
+from cdeeponet import registry
 from cdeeponet.conformal.calibrated import Calibrated
-from cdeeponet.conformal.familiarity import Familiarity
 from cdeeponet.conformal.folds import Folds
+from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.online import Online
+from cdeeponet.conformal.reuse import CalibrationSample
 from cdeeponet.conformal.rule import Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted
 from cdeeponet.conformal.split import Split
+from cdeeponet.conformal.support import Support
+from cdeeponet.conformal.witness import Witness
 from cdeeponet.errors import FileError
 from cdeeponet.files.paths import PathLike
 from cdeeponet.operators.blend import Blend
@@ -18,7 +23,8 @@ from cdeeponet.operators.given import Given
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.wrapped import Wrapped
-from cdeeponet.storage.archive import read_archive
+from cdeeponet.storage.archive import read_archive, write_archive
+from cdeeponet.storage.migrations import checked_by_format_2
 
 _RULES: dict[str, Callable[[dict[str, Any]], Rule]] = {
     "split": Split.restore,
@@ -28,6 +34,19 @@ _RULES: dict[str, Callable[[dict[str, Any]], Rule]] = {
 }
 
 
+def save(calibrated: Calibrated, path: PathLike) -> None:
+    witnesses: list[Witness | None] = [None] * len(calibrated.witnesses)
+    parts = ("operator", "scorer", "rule", "support", "novelty", "sample")
+    tree: dict[str, Any] = {name: getattr(calibrated, name).state() for name in parts}
+    if _rests_on_outside_code(calibrated):
+        witnesses = [
+            witness and witness.confirmed(operator, calibrated.scorer)
+            for operator, witness in zip(_scored(calibrated), calibrated.witnesses, strict=True)
+        ]
+    tree["witnesses"] = [witness and witness.state() for witness in witnesses]
+    write_archive(path, tree | {"origin": calibrated.operator.origin.state()})
+
+
 def load(
     path: PathLike,
     model: Callable[..., Any] | list[Callable[..., Any]] | None = None,
@@ -35,6 +54,9 @@ def load(
     functional: Callable[..., Any] | None = None,
 ) -> Calibrated:
     """Open what `Calibrated.save` wrote. No code runs from the file, and none is in it.
+
+    Raises `GuaranteeError` if the model, the functional or a score plugin gives other bands than
+    it did when it was calibrated.
 
     Args:
         path: The model file.
@@ -62,11 +84,42 @@ def load(
 
         return Learned.restore(stored, stored["base"] and restore(stored["base"]), device)
 
-    operator = restore(state["operator"])
-    operator.origin = Origin.restore(state["origin"])
-    return Calibrated(
+    operator, origin = restore(state["operator"]), Origin.restore(state["origin"])
+    for part in operator.components:  # none of which may calibrate on what the whole has seen
+        part.origin = replace(part.origin, seen=origin.seen)
+    operator.origin = origin
+    scorer = Scorer.restore(state["scorer"], functional)
+    calibrated = Calibrated(
         operator,
-        Scorer.restore(state["scorer"], functional),
+        scorer,
         _RULES[state["rule"]["kind"]](state["rule"]),
-        Familiarity.restore(state["familiarity"]),
+        Support.restore(state["support"]),
+        NoveltyDetector.restore(state["novelty"]),
+        CalibrationSample(**state["sample"]),
+        tuple(own and Witness.restore(own, scorer.layout.grid) for own in state["witnesses"]),
+    )
+    for part, witness in zip(_scored(calibrated), calibrated.witnesses, strict=True):
+        if witness is not None:
+            witness.require_same(part, scorer)
+    if "format 2" in state:
+        witnesses = checked_by_format_2(_scored(calibrated), scorer, state["format 2"])
+        calibrated = replace(calibrated, witnesses=witnesses)
+    return calibrated
+
+
+def _scored(calibrated: Calibrated) -> list[Operator]:
+    """The operators whose errors were calibrated."""
+    if isinstance(calibrated.rule, Folds):
+        assert isinstance(calibrated.operator, Blend)
+        return calibrated.operator.parts
+    return [calibrated.operator]
+
+
+def _rests_on_outside_code(calibrated: Calibrated) -> bool:
+    """Whether the bands depend on code that may have changed when the file is opened."""
+    scorer = calibrated.scorer
+    return (
+        any(isinstance(part, Wrapped) for part in calibrated.operator.components)
+        or (scorer.functional is not None and callable(scorer.functional.rule))
+        or registry.record(scorer.score)["package"] != "cdeeponet"
     )

@@ -3,7 +3,6 @@
 The checks use only the public API, and count in their own way, in fractions.
 """
 
-import math
 import warnings
 from collections.abc import Callable
 from fractions import Fraction
@@ -23,28 +22,35 @@ def check_leave_one_out(
 ) -> None:
     """Assert both exact bounds on coverage, calibrating once for each independent unit.
 
-    Of n + 1 units at least k are covered, and fewer than k + 1 are strictly inside. With weights,
-    the covered share of the weight is at least 1 - α. `options` go to `calibrate`.
+    Of n + 1 units at least L = (n + 1)(1 - α) are covered, and fewer than L + 1 are strictly
+    inside. With weights, the covered share of the weight is at least 1 - α. Where there is no
+    band, nothing is missed. `options` go to `calibrate`.
     """
     guarantee = as_guarantee(options.get("guarantee", "pointwise"))
     level = 1 - Fraction(alpha).limit_denominator(10**6)
+    either_reading = data.has_replicates and data.equal_inputs is None
     tallies: dict[Any, list[tuple[Any, ...]]] = {}
     for unit in np.unique(data.units):
         test = data[data.units == unit]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", cd.CdeeponetWarning)
             calibrated = cd.calibrate(operator, data[data.units != unit], **options)
-            band = calibrated.predict(
-                test.inputs, test.coords, alpha, groups=test.groups, weights=test.weights
-            )
+            try:
+                band = calibrated.predict(
+                    test.inputs, test.coords, alpha, groups=test.groups, weights=test.weights
+                )
+            except cd.GuaranteeError:  # its points are unlike the others'
+                band = None
         y, observed = calibrated.scorer.truth(test)
-        center, lower, upper = (a.reshape(y.shape) for a in (band.center, band.lower, band.upper))
-        assert (lower <= upper).all(), "The band's ends cross."
-        prediction = calibrated.scorer.predict(operator, test.query)
-        spreads = 0 if prediction.below is None else sum(prediction.spreads)
-        margin = 32 * EPSILON * (np.abs(center) + np.abs(y) + spreads)
-        inside = band.contains(y.reshape(band.center.shape)).reshape(y.shape)
-        strictly = (lower + margin < y) & (y < upper - margin)
+        inside, strictly = np.ones(y.shape, dtype=bool), np.zeros(y.shape, dtype=bool)
+        if band is not None:
+            lower, upper = band.lower.reshape(y.shape), band.upper.reshape(y.shape)
+            assert (lower <= upper).all(), "The band's ends cross."
+            prediction = calibrated.scorer.predict(operator, test.query)
+            spreads = 0 if prediction.below is None else sum(prediction.spreads)
+            margin = 32 * EPSILON * (np.abs(prediction.center) + np.abs(y) + spreads)
+            inside = band.contains(y.reshape(band.center.shape)).reshape(y.shape)
+            strictly = (lower + margin < y) & (y < upper - margin) & np.isfinite(upper - lower)
         shares: dict[Any, list[Any]] = {}
         for i in range(len(test)):
             group = None if test.groups is None else test.groups[i]
@@ -59,16 +65,16 @@ def check_leave_one_out(
         total, covered, strictly_covered = map(sum, zip(*rows, strict=True))
         where = f"of {float(total):g} in (group, cell) {key} at alpha={alpha}"
         if data.weights is None:
-            k = math.ceil(total * level)
-            assert covered >= k, f"Undercoverage: {covered} {where}; at least {k} are promised."
-            assert strictly_covered < k + 1, (
-                f"Needlessly wide: {strictly_covered} {where}, for {k}."
+            least = level * total
+            assert covered >= least, f"Undercoverage: {covered} {where}; {least} are promised."
+            assert either_reading or strictly_covered < least + 1, (
+                f"Needlessly wide: {strictly_covered} {where}, for {least}."
             )
         else:
             least = level * total * (1 - Fraction(1, 10**13))
             assert covered >= least, f"Undercoverage: weight {float(covered):g} {where}."
             most = level * total + 2 * max(row[0] for row in rows)
-            assert strictly_covered <= most, (
+            assert either_reading or strictly_covered <= most, (
                 f"Needlessly wide: {float(strictly_covered):g} {where}."
             )
 

@@ -23,7 +23,7 @@ from cdeeponet.interfaces.model import OperatorModel
 from cdeeponet.interfaces.problem import Problem
 from cdeeponet.operators.devices import choose_device, own_randomness
 from cdeeponet.operators.operator import Operator
-from cdeeponet.operators.origin import Origin, cluster_fingerprints
+from cdeeponet.operators.origin import Origin, fingerprints_of
 from cdeeponet.training.checkpoints import Checkpoint
 from cdeeponet.training.frozen import Frozen
 from cdeeponet.training.trainer import WINDOW, Trainer
@@ -79,7 +79,7 @@ def fit(
     )
     if len(np.unique(train.query.fingerprints)) < 2:
         raise DataError("Training needs at least 2 functions with different inputs.")
-    trainer.seen.extend([train.query.fingerprints, cluster_fingerprints(train)])
+    trainer.seen.append(fingerprints_of(train))
     if trainer.physics:
         trainer.seen.append(trainer.physics.query.fingerprints)
     if checkpoints is not None:

@@ -113,7 +113,7 @@ def test_a_later_table_may_have_its_columns_in_another_order(cli, tmp_path):
 
 def test_predictions_for_the_training_part_never_calibrate(cli):
     arrays = {}
-    for part, n in [("train", 300), ("val", 100), ("test", 50)]:
+    for part, n in [("train", 300), ("cal", 100), ("test", 50)]:
         data = noisy(n, seed=n)
         arrays |= {f"p_{part}": data.inputs, f"u_{part}": data.outputs}
     np.savez("split", **arrays)

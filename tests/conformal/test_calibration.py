@@ -58,11 +58,11 @@ def test_a_wrapped_spread_is_used_by_default():
     assert width[1] == pytest.approx(2 * width[0])
 
 
-def test_a_band_on_other_points_says_that_it_is_an_estimate(calibrated, pendulum):
+def test_a_band_on_other_points_says_how_it_got_there(calibrated, pendulum):
     inputs = pendulum[2].inputs
     finer = calibrated.predict(inputs, np.linspace(0, 1, 47))
-    assert "estimate" in finer.promise
-    assert "estimate" not in calibrated.predict(inputs).promise
+    assert "interpolating" in finer.promise
+    assert "interpolating" not in calibrated.predict(inputs).promise
     np.testing.assert_allclose(finer.center[:, ::2], calibrated.predict(inputs).center, atol=1e-12)
 
 

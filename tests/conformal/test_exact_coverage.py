@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cdeeponet as cd
@@ -65,8 +65,6 @@ def test_the_covered_share_of_the_weight_meets_its_level(case, alpha, options, d
 
 @given(cases(shared=True), alphas(), options)
 def test_equal_weights_give_the_plain_band(case, alpha, options):
-    # The weighted pointwise rule does not round (n + 1)(1 - α) up, so it can be narrower.
-    assume(options["guarantee"] != "pointwise" or (alpha == 0.5 and len(case.data) % 2 == 0))
     plain = cd.calibrate(case.operator, case.data[1:], **options).predict([0], alpha=alpha)
     weighted = cd.calibrate(case.operator, labelled(case, weights=0.1)[1:], **options)
     np.testing.assert_array_equal(

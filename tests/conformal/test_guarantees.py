@@ -169,14 +169,10 @@ def test_given_and_estimated_weights_restore_coverage_under_a_shift():
         cd.calibrate(MODEL, cal).predict(after[0])
 
 
-def test_one_update_with_many_functions_is_many_updates_with_one():
-    start, stream = cd.calibrate(MODEL, noisy(50), guarantee="per-location"), noisy(5, seed=1)
-    stepwise = start
-    for i in range(5):
-        stepwise = stepwise.update(stream[i])
-    assert_same_band(start.update(stream).predict(stream.inputs), stepwise.predict(stream.inputs))
+def test_an_online_band_has_one_level():
+    online = cd.calibrate(MODEL, noisy(50), guarantee="per-location").update(noisy(5, seed=1))
     with pytest.raises(cd.GuaranteeError, match=r"alpha=0\.05 alone"):
-        stepwise.predict(stream.inputs, alpha=0.1)
+        online.predict(np.zeros((1, 6)), alpha=0.1)
 
 
 @pytest.mark.parametrize(
@@ -239,8 +235,8 @@ def test_the_expected_range_of_an_average_holds_and_is_not_slack():
         for s in range(100)
     ]
     assert sum(not m.expected_range[0] <= m.coverage <= m.expected_range[1] for m in found) <= 3
-    # 20 independent values in each function, and a mean between k / (n + 1) and k / n.
-    theory = 2 * 2.576 * np.sqrt(55 / 60 * 5 / 60 / 20 * (1 / 60 + 1 / 100)) + 55 / 60 - 55 / 61
+    # 20 independent values in each function, and a mean between 0.9 and one function more.
+    theory = 2 * 2.576 * np.sqrt(54.9 / 60 * 5.1 / 60 / 20 * (1 / 60 + 1 / 100)) + 1 / 61
     assert np.mean([np.ptp(m.expected_range) for m in found]) == pytest.approx(theory, rel=0.1)
 
 

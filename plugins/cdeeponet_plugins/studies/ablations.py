@@ -88,9 +88,8 @@ def calibration_sizes(trial: Trial) -> cd.Section:
     with section.picture("Coverage settles at its level as solutions are added.") as figure:
         axes = figure.subplots()
         axes.plot(sizes, 100 * np.array(found), "o-", label="measured")
-        axes.plot(
-            sizes, [100 * cd.rank(n, ALPHA) / n for n in sizes], "k:", label="expected: k / n"
-        )
+        expected = [100 * (1 - ALPHA) * (n + 1) / n for n in sizes]
+        axes.plot(sizes, expected, "k:", label="expected: (1 − α)(n + 1) / n")
         axes.axhline(100 * (1 - ALPHA), color="k", lw=0.5)
         axes.set(xlabel="calibration solutions", ylabel="coverage, %")
         axes.legend()

@@ -1,0 +1,48 @@
+"""Recognising the calibration functions when they come back as test functions."""
+
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.dataset import OperatorData
+
+_FUNCTIONS, _VALUES = 256, 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class CalibrationSample:
+    """Hashes of some calibration functions. Hashing all would take longer than calibrating."""
+
+    inputs: Array
+    outputs: Array
+    size_if_repeated: int | None
+    """Where inputs repeat, an independent function may equal a calibration function, and only
+    the whole set is recognised: by its number of functions."""
+
+    @classmethod
+    def of(cls, data: OperatorData) -> "CalibrationSample":
+        values = data.query.width + data.domain.size * data.channels
+        count = min(len(data), int(np.clip(_VALUES // values, 4, _FUNCTIONS)))
+        sample = data.block(np.linspace(0, len(data) - 1, count).astype(int))
+        size = len(data) if data.repeated.any() else None
+        return cls(sample.query.fingerprints, _checksums(sample), size)
+
+    def found_in(self, data: OperatorData) -> bool:
+        if not len(self.inputs) or self.size_if_repeated not in (None, len(data)):
+            return False
+        rows = np.flatnonzero(np.isin(data.query.fingerprints, self.inputs))[: 16 * _FUNCTIONS]
+        if not len(rows):
+            return False
+        present = data.query.fingerprints[rows] ^ _checksums(data.block(rows))
+        found = np.isin(self.inputs ^ self.outputs, present)
+        return bool(found.any() if self.size_if_repeated is None else found.all())
+
+    def state(self) -> dict[str, Any]:
+        return vars(self)
+
+
+def _checksums(data: OperatorData) -> Array:
+    return np.array([zlib.crc32(row.tobytes()) for row in data.values], dtype=np.uint64)

@@ -1,0 +1,139 @@
+"""Compares bands with the truth block by block, and keeps a few numbers for each function."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.conformal import verdict
+from cdeeponet.conformal.accuracy import Accuracy
+from cdeeponet.conformal.band import UNFAMILIAR, Band
+from cdeeponet.conformal.chance import coverage_range
+from cdeeponet.conformal.metrics import Metrics
+from cdeeponet.conformal.rule import Ends, Law
+from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.scoring import EPSILON
+from cdeeponet.data.arrays import Array, chunks, nan_mean
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.labels import rows_by_group
+
+_SAMPLE = 2**22
+_VALUES = (1, 2)
+"""The axes of a function's values."""
+
+
+class Tally:
+    """`tally[name]` is an array with a row for each function that has been added."""
+
+    def __init__(self, scorer: Scorer, data: OperatorData) -> None:
+        self.scorer, self.data, self.done = scorer, data, 0
+        self.figures: dict[str, list[Array]] = defaultdict(list)
+        self.sample: list[tuple[Array, ...]] = []
+        self.located: Any = 0
+        self.accuracy = Accuracy(Domain.of(None) if scorer.functional else data.domain)
+
+    def add(self, ends: Ends) -> None:
+        """The bands of the next functions."""
+        for rows in chunks(len(ends[0]), ends[0][0].size, 2**20 if self.data.on_disk else 2**17):
+            center, lower, upper = (end[rows] for end in ends)
+            self._add(
+                self.data.block(slice(self.done, self.done + len(center))), center, lower, upper
+            )
+            self.done += len(center)
+
+    def _add(self, data: OperatorData, center: Array, lower: Array, upper: Array) -> None:
+        y, observed = self.scorer.truth(data)
+        beyond = np.maximum(lower - y, y - upper)
+        inside, widths = beyond <= 0, upper - lower
+        # Neither on an end, where ties put values, nor in a band that has no end.
+        strictly = beyond < -(1e-9 * widths + 32 * EPSILON * np.abs(center))
+        # Norms are taken relative to the largest value, so that no square overflows.
+        size = np.abs(y).max(axis=_VALUES, keepdims=True)
+        size = np.where(size > 0, size, np.nan)
+        with np.errstate(over="ignore"):
+            errors = nan_mean(((center - y) / size) ** 2, _VALUES, observed)
+            errors /= nan_mean((y / size) ** 2, _VALUES, observed)
+        for name, figure in {
+            "kept": self._kept(inside, observed),
+            "kept strictly": self._kept(strictly, observed),
+            "shares": nan_mean(inside, _VALUES, observed),
+            "widths": nan_mean(widths, _VALUES, observed),
+            "outside": nan_mean(beyond.clip(0), _VALUES, observed),
+            "errors": np.sqrt(errors),
+            "sizes": nan_mean(np.abs(center - y), 1, observed),
+            "channels": nan_mean(inside, 1, observed),
+            "channel widths": nan_mean(widths, 1, observed),
+        }.items():
+            self.figures[name].append(figure)
+        self.accuracy.add(y, observed, center, data.domain)
+        self.located = self.located + np.stack([(inside & observed).sum(0), observed.sum(0)])
+        if self.done * y[0].size < _SAMPLE:
+            # In single precision, so that the padding of a constant band does not rank its values.
+            self.sample.append((inside, widths.clip(max=1e38).astype(np.float32), observed))
+
+    def _kept(self, inside: Array, observed: Array) -> Array:
+        """How far each function keeps the promise, on average over its cells."""
+        return 1 - nan_mean(self.scorer.misses(inside, observed), 1)
+
+    def __getitem__(self, figure: str) -> Array:
+        return np.concatenate(self.figures[figure])
+
+    def metrics(self, band: Band, law: Law) -> Metrics:
+        """`band` gives the level, the promise and the shape; it need not hold every function."""
+        units, kept, width = self.data.units, self["kept"], float(self["widths"].mean())
+        by_unit, strictly = (
+            np.bincount(units, self[name]) / np.bincount(units)
+            for name in ("kept", "kept strictly")
+        )
+        expected = coverage_range(by_unit, law)
+        located = self.located[0] / np.where(self.located[1], self.located[1], np.nan)
+        located = np.atleast_1d(located.reshape(band.center.shape[1:]))
+        accuracy, widths = self.accuracy, nan_mean(self["channel widths"], 0)
+        names = [band.names.channel(channel, len(widths)) for channel in range(len(widths))]
+        words = [
+            verdict.of_coverage(by_unit.mean(), strictly.mean(), expected, law, band.alpha),
+            verdict.of_surrogate(
+                names, accuracy.error, accuracy.error_of_mean, widths, accuracy.range
+            ),
+        ]
+        if band.unfamiliar:
+            words.append(UNFAMILIAR)
+        return Metrics(
+            coverage=float(self["shares"].mean()),
+            function_coverage=float((self["shares"] == 1).mean()),
+            width=width,
+            interval_score=width + 2 / band.alpha * float(self["outside"].mean()),
+            relative_l2=float(nan_mean(self["errors"], 0)),
+            alpha=band.alpha,
+            functions=len(kept),
+            promise=band.promise,
+            promised_coverage=float(by_unit.mean()),
+            expected_range=expected,
+            verdict=" ".join(words),
+            unfamiliar=band.unfamiliar,
+            coverage_by_channel=nan_mean(self["channels"], 0).tolist(),
+            coverage_by_width=_by_width(*map(np.concatenate, zip(*self.sample, strict=True))),
+            coverage_by_group={
+                group: float(kept[rows].mean())
+                for group, rows in rows_by_group(self.data.groups).items()
+                if group is not None
+            },
+            coverage_by_location=located.tolist() if band.domain.shared else None,
+            channels=names,
+            error_by_channel=accuracy.error.tolist(),
+            error_of_mean_by_channel=accuracy.error_of_mean.tolist(),
+            width_by_channel=widths.tolist(),
+            range_by_channel=accuracy.range.tolist(),
+        )
+
+
+def _by_width(inside: Array, widths: Array, observed: Array) -> list[float]:
+    """Widths are ranked within each channel, whose units may differ."""
+    totals = np.zeros((2, 4))
+    for channel in np.flatnonzero(observed.any(axis=(0, 1))):
+        seen = observed[..., channel]
+        width = widths[..., channel][seen]
+        quarter = np.searchsorted(np.sort(width)[(len(width) * np.arange(1, 4) - 1) // 4], width)
+        totals += np.bincount(quarter, inside[..., channel][seen], 4), np.bincount(quarter, None, 4)
+    return (totals[0] / np.where(totals[1] > 0, totals[1], np.nan)).tolist()

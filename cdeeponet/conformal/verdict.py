@@ -1,0 +1,61 @@
+"""An evaluation in words."""
+
+import numpy as np
+
+from cdeeponet.conformal.rule import Law
+from cdeeponet.data.arrays import Array
+
+_USELESS = 0.9
+"""A surrogate is no better than the mean if its error is at least this share of the mean's."""
+
+
+def of_coverage(
+    coverage: float, strictly: float, expected: tuple[float, float], law: Law, alpha: float
+) -> str:
+    """`strictly` is the coverage without the values on the band's ends, which ties put there."""
+    chance = "chance allows {:.1%} to {:.1%}".format(*expected)
+    if coverage < expected[0] - 1e-12:
+        return (
+            f"Coverage of {coverage:.1%} is below what chance explains ({chance}): these "
+            "functions are probably not drawn like the calibration functions."
+        )
+    if strictly > expected[1] + 1e-12:
+        return (
+            f"Coverage of {coverage:.1%} is above what chance explains ({chance}): the band is "
+            "wider than it need be for these functions."
+        )
+    verdict = f"Coverage of {coverage:.1%} is consistent with the promise ({chance})."
+    if 1 - strictly < alpha / 2 and law.size * alpha < 2:
+        verdict += (
+            f" With only {law.size:.0f} calibration functions to go by, the band is wider than "
+            "more of them would make it."
+        )
+    return verdict
+
+
+def of_surrogate(
+    names: list[str], error: Array, error_of_mean: Array, width: Array, extent: Array
+) -> str:
+    """Each array has a value for each output."""
+    judged = np.flatnonzero(error_of_mean > 0)
+    if not len(judged):
+        return "These outputs do not vary, so they cannot show how good the surrogate is."
+    errors, widths = error[judged] / error_of_mean[judged], width[judged] / extent[judged]
+    band = f"the band spans {_shares(widths)} of the output's range"
+    if np.isinf(widths).any():
+        band = "the band is infinite in places"
+    sentence = (
+        f"The surrogate's error is {_shares(errors)} of that of predicting the mean, and {band}."
+    )
+    useless = [names[channel] for channel in judged[errors >= _USELESS]]
+    if not useless:
+        return sentence
+    where = "" if len(names) == 1 else f" for {'; '.join(useless)}"
+    worse = "worse" if errors[errors >= _USELESS].min() > 1 / _USELESS else "no better"
+    return f"{sentence} It is {worse} than the mean{where}."
+
+
+def _shares(values: Array) -> str:
+    """As a percentage, or a range of them."""
+    low, high = (f"{v:.0%}" if v >= 0.1 else f"{100 * v:.2g}%" for v in (min(values), max(values)))
+    return low if low == high else f"{low} to {high}"

@@ -1,0 +1,130 @@
+"""A few calibration inputs with their bands, by which a model is known when it is given again."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.scoring import ends_of
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.query import Query
+from cdeeponet.errors import CdeeponetError, GuaranteeError
+from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.prediction import Prediction
+
+_VALUES, _FUNCTIONS = 2**13, 64
+TOLERANCE = 0.005
+"""How far the ends may move on average, as a share of the band's width. For normal errors that
+costs a 95% band at most a quarter of a point of coverage."""
+_BETWEEN_BATCHES = 0.05
+"""The same for a model in memory, whose rounding may change with the size of its batch."""
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    query: Query
+    threshold: Array
+    """`(1, 1, C)`: about that of a 95% band."""
+    ends: Array
+    """`(2, functions, some points, C)`: the lower and the upper ends at that threshold."""
+    tolerance: float = TOLERANCE
+
+    @classmethod
+    def of(cls, scorer: Scorer, query: Query, prediction: Prediction, scores: Array) -> "Witness":
+        """From a prediction of the target, and its `(N, P, C)` scores."""
+        size = query.width + (0 if query.domain.shared else query.domain.points[0].size)
+        count = min(len(query), int(np.clip(_VALUES // size, 2, _FUNCTIONS)))
+        rows = np.linspace(0, len(query) - 1, count).astype(int)
+        threshold = np.zeros((1, 1, scores.shape[2]))
+        for channel, own in enumerate(np.moveaxis(_some_points(scores[rows]), 2, 0)):
+            if np.isfinite(own).any():
+                threshold[..., channel] = np.quantile(own[np.isfinite(own)], 0.95, method="higher")
+        ends = _ends(scorer, prediction.take(rows), threshold)
+        return cls(query.take(rows).loaded(), threshold, ends)
+
+    def confirmed(self, operator: Operator, scorer: Scorer) -> "Witness | None":
+        """As it is to be saved, with room for a model that answers at random.
+
+        None for a model that cannot answer for these functions alone. Raises `GuaranteeError`
+        if the model no longer gives the answers that were calibrated.
+        """
+        try:
+            first, *again = (self._asked(operator, scorer) for _ in range(3))
+        except Exception:
+            return None
+        noise = max(_distance(first, other) for other in again)
+        if _distance(self.ends, first, rounding=1e-5) > _BETWEEN_BATCHES + 2 * noise:
+            raise GuaranteeError(
+                "The model no longer gives the answers that were calibrated: it has changed "
+                "since, or its answer for a function depends on the others in the batch. "
+                "Calibrate it as it is now."
+            )
+        return replace(self, ends=first, tolerance=TOLERANCE + 2 * noise)
+
+    def require_same(self, operator: Operator, scorer: Scorer) -> None:
+        """Refuse a model, a score or a functional that gives other bands than were calibrated."""
+        try:
+            distance = _distance(self.ends, self._asked(operator, scorer))
+        except CdeeponetError as error:
+            raise GuaranteeError(f"This is not the model that was calibrated. {error}") from error
+        if distance > self.tolerance:
+            raise another_model(distance)
+
+    def _asked(self, operator: Operator, scorer: Scorer) -> Array:
+        return _ends(scorer, scorer.predict(operator, self.query), self.threshold)
+
+    def state(self) -> dict[str, Any]:
+        return vars(self) | {"query": query_state(self.query)}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], grid: Domain | None) -> "Witness":
+        fields: Any = state | {"query": restore_query(state["query"], grid)}
+        return cls(**fields)
+
+
+def another_model(distance: float) -> GuaranteeError:
+    return GuaranteeError(
+        "This is not the model that was calibrated, or not its functional or score: for stored "
+        f"inputs the band moves by {distance:.1%} of its width or more. Load the model's weights "
+        "first, or calibrate it anew."
+    )
+
+
+def query_state(query: Query) -> dict[str, Any]:
+    """Without a shared grid, which the file holds already."""
+    inputs = list(query.inputs.items()) if isinstance(query.inputs, dict) else query.inputs
+    return {"inputs": inputs, "coords": None if query.domain.shared else query.domain.coords}
+
+
+def restore_query(state: dict[str, Any], grid: Domain | None) -> Query:
+    inputs = dict(state["inputs"]) if isinstance(state["inputs"], tuple) else state["inputs"]
+    return Query(inputs, grid or Domain.of(state["coords"]))
+
+
+def _ends(scorer: Scorer, prediction: Prediction, threshold: Array) -> Array:
+    return np.stack([_some_points(end) for end in ends_of(scorer.score, prediction, threshold)])
+
+
+def _some_points(values: Array) -> Array:
+    functions, points, channels = values.shape
+    most = max(16, _VALUES // (functions * channels))
+    if points <= most:
+        return values
+    # Steps of the golden ratio, which fall in line with no axis of a grid.
+    return values[:, (np.arange(most) * 0.6180339887498949 % 1 * points).astype(int)]
+
+
+def _distance(expected: Array, found: Array, rounding: float = 1e-12) -> float:
+    """How far the ends have moved, as a share of the width: on average over the worst channel,
+    or a tenth of the largest movement if that is more."""
+    if expected.shape != found.shape:
+        return 1.0
+    with np.errstate(invalid="ignore", divide="ignore"):
+        moved = np.where(found == expected, 0, np.abs(found - expected))
+        moved = (moved - rounding * np.abs(np.nan_to_num(expected, posinf=0, neginf=0))).clip(0)
+        widths = expected[1] - expected[0]
+        widths = np.maximum(widths, np.median(widths, axis=(0, 1)) / 10)
+        shares = np.where(moved > 0, np.fmin(moved / widths, 1), 0)
+    return float(max(shares.mean(axis=(0, 1, 2)).max(), shares.max() / 10))

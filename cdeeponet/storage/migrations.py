@@ -1,0 +1,142 @@
+"""The contents of older model files, in the current form. Their bands stay as they were."""
+
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.witness import TOLERANCE, Witness, another_model
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.query import Query
+from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.wrapped import Wrapped
+
+Tree = dict[str, Any]
+
+
+def migrated(tree: Tree, version: int) -> Tree:
+    """Version 1 lacks only keys that have defaults, and goes the same way as version 2."""
+    if version >= 3:
+        return tree
+    layout, rule, familiarity = tree["scorer"]["layout"], tree["rule"], tree["familiarity"]
+    operators = tree["operator"]["parts"] if rule["kind"] == "folds" else [tree["operator"]]
+    no_hashes = np.empty(0, dtype=np.uint64)
+    return {
+        "operator": tree["operator"],
+        "origin": tree["origin"],
+        "scorer": tree["scorer"] | {"layout": layout | {"equal_inputs": None}},
+        "rule": _rule(rule),
+        "support": _support(layout),
+        "novelty": {
+            "sketch": familiarity["sketch"],
+            "calibration": [(group, {"replicates": own}) for group, own in familiarity["scores"]],
+            "cluster_size": 1.0,
+            # Nothing says what the shifted inputs were like, so only gross cases are flagged.
+            "shifted": [] if rule["kind"] == "shifted" else None,
+            "weight_cap": None,
+        },
+        "sample": {"inputs": no_hashes, "outputs": no_hashes, "size_if_repeated": None},
+        "witnesses": [None] * len(operators),
+        "format 2": {
+            "answers": [_wrapped_answers(operator) for operator in operators],
+            "threshold": _usual_threshold(rule),
+        },
+    }
+
+
+def _rule(rule: Tree) -> Tree:
+    """Scores were kept only where the mass reached a whole number, which rounds the level up."""
+    kind, subject = rule["kind"], {"clusters": rule.get("clustered", False)}
+    if kind == "online":
+        old = rule["fields"]
+        step, functions = old["rate"], int(old["steps"].max())
+        # These were the extremes of the scores, which the threshold passes by one step at most.
+        lowest = old["lowest"] - old["alpha"] * step
+        highest = old["highest"] + (1 - old["alpha"]) * step
+        one_by_one = {"batches": functions, "divisor": 1.0, "variation": 1.0}
+        return rule | {"fields": old | one_by_one | {"lowest": lowest, "highest": highest}}
+    if kind == "folds":
+        scores, size = rule["fields"]["rungs"], rule["fields"]["size"]
+        for_a_unit = prod(scores.shape[:2]) // size
+        fields = {"scores": scores, "size": size, "rounded_to": for_a_unit, "subject": subject}
+        return rule | {"fields": fields}
+
+    def sorted_scores(old: Tree) -> Tree:
+        counts = old.get("counts", np.isfinite(old["rungs"]).sum(axis=1))
+        averaged, masses = old.get("averaged", True), old.get("heights")
+        return {"values": old["rungs"], "masses": masses, "counts": counts, "averaged": averaged}
+
+    scores = [(g, {"readings": [sorted_scores(old)], "worst": []}) for g, old in rule["ladders"]]
+    return rule | {"scores": scores, "subject": subject}
+
+
+def _support(layout: Tree) -> Tree:
+    """Only the number of points is known, and whether any value was masked."""
+    most, masked = layout["points"] * prod(layout["channel_axis"]), layout["masked"]
+    sampling = {
+        "fewest": 1 if masked else most,
+        "most": most,
+        "counts": np.empty(0, dtype=int),
+        "positions": None,
+    }
+    return {"observed": [(None, sampling)], "unit_size": 1.0, "hidden": masked, "unmasked": None}
+
+
+def _wrapped_answers(operator: Tree | None) -> list[Any]:
+    """What each wrapped model answered for one input, in the order of `Operator.components`."""
+    if operator is None:
+        return []
+    if operator["kind"] == "wrapped":
+        operator.setdefault("quantiles", False)
+        operator.setdefault("batch_size", None)
+        return [operator.get("witness")]
+    parts = operator.get("parts", [operator.get("base")])
+    return [answer for part in parts for answer in _wrapped_answers(part)]
+
+
+def _usual_threshold(rule: Tree) -> Array:
+    """`(cells,)`: about that of a 95% band."""
+    if rule["kind"] == "online":
+        return np.asarray(rule["fields"]["q"])
+    if rule["kind"] == "folds":
+        scores = np.concatenate(rule["fields"]["rungs"]).T
+    else:
+        scores = np.concatenate([old["rungs"] for _, old in rule["ladders"]], axis=1)
+    counts = np.isfinite(scores).sum(axis=1, keepdims=True)
+    return np.take_along_axis(np.sort(scores), (0.95 * counts).astype(int), axis=1)[:, 0]
+
+
+def checked_by_format_2(
+    operators: list[Operator], scorer: Scorer, stored: Tree
+) -> tuple[Witness | None, ...]:
+    """Refuses a wrapped model that is not the one calibrated, and returns current witnesses.
+
+    Version 2 holds only a model's centre for one input, so a changed spread goes unseen.
+    """
+    witnesses = []
+    for operator, answers in zip(operators, stored["answers"], strict=True):
+        wrapped, witness = [part for part in operator.components if isinstance(part, Wrapped)], None
+        for part, answer in zip(wrapped, answers, strict=True):
+            if answer is None:
+                continue
+            inputs, coords, shape, center = answer
+            inputs = dict(inputs) if isinstance(inputs, tuple) else inputs
+            query = Query(inputs, Domain.of(coords, shape))
+            prediction = scorer.predict(operator, query)
+            lower, upper = scorer.ends(prediction, stored["threshold"][None])
+            now, then = part.predict(query), replace(part.predict(query), center=center)
+            if scorer.functional is not None:
+                now, then = scorer.of_target(now, query), scorer.of_target(then, query)
+            finite = np.isfinite(upper - lower)
+            moved, width = np.abs(now.center - then.center), upper - lower
+            moved = (moved - 1e-6 * np.abs(then.center)).clip(0)  # it came from another batch
+            moved, width = (np.sum(v, axis=(0, 1), where=finite) for v in (moved, width))
+            if (moved > TOLERANCE * width).any():
+                raise another_model(min(1.0, float(np.max(moved / (width + 1e-300)))))
+            scores = scorer.score.score(prediction, np.where(finite, upper, prediction.center))
+            witness = Witness.of(scorer, query, prediction, scores)
+        witnesses.append(witness)
+    return tuple(witnesses)
