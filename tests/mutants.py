@@ -1,68 +1,293 @@
-"""Breaks the guarantee in each known way, and shows that the suite fails: `make mutants`."""
+"""Breaks a promise in each known way, and shows that the suite fails: `make mutants`.
+
+`python tests/mutants.py WORD` runs only those with that word in their names.
+"""
 
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
-RANK = "return math.ceil((n + 1) * level)"
-PICK = "return self.rungs[np.arange(len(self.rungs)), self.ranks(alpha, delta) - 1]"
-MUTANTS = {
-    "k + 1": ("rank.py", RANK, f"return min(n + 1, {RANK[7:]} + 1)"),
-    "k - 1": ("rank.py", RANK, f"return max(1, {RANK[7:]} - 1)"),
-    "a clamped rank": ("rank.py", RANK, f"return min(max(n, 1), {RANK[7:]})"),
-    "an interpolated quantile": (
-        "ladder.py",
+
+
+class Mutant(NamedTuple):
+    name: str
+    file: str
+    old: str
+    new: str
+
+
+RANK = "math.ceil((n + 1) * level)"
+PICK = "return np.take_along_axis(self.values, places, axis=1)"
+RANK_RULE = [
+    Mutant("k + 1", "conformal/rank.py", RANK, f"min(n + 1, {RANK} + 1)"),
+    Mutant("k - 1", "conformal/rank.py", RANK, f"max(1, {RANK} - 1)"),
+    Mutant("a clamped rank", "conformal/rank.py", RANK, f"min(max(n, 1), {RANK})"),
+    Mutant("no mass at infinity", "conformal/rank.py", RANK, "max(1, math.ceil(n * level))"),
+    Mutant(
+        "an interpolated quantile",
+        "conformal/sorted_scores.py",
         PICK,
-        f"below = {PICK[7:].replace('- 1]', '- 2]')}; at = {PICK[7:]}; "
-        "return np.where(below < at, (below + at) / 2, at)",
+        f"at = {PICK[7:]}; places = (places - 1).clip(0); return (at + {PICK[7:]}) / 2",
     ),
-    "< for ≤ in the band": ("band.py", "(outputs <= self.upper)", "(outputs < self.upper)"),
-    "< for ≤ in the score": (
-        "scoring.py",
+    Mutant("< for ≤ in the band", "conformal/band.py", "<= self.upper)", "< self.upper)"),
+    Mutant(
+        "< for ≤ in the score",
+        "conformal/scoring.py",
         "return lower, upper\n\n\ndef",
         "return lower, upper - 1e-9 * np.abs(upper).clip(max=1e300)\n\n\ndef",
     ),
-    "⌊γN⌋": ("guarantees.py", "math.ceil(gamma", "math.floor(gamma"),
-    "pooled points": (
-        "calibration.py",
-        "Ladder.of(view(scores, rows), data.units[rows])",
-        "Ladder.of(p := scores[rows].reshape(-1, 1, scores.shape[2]), np.arange(len(p)))",
+    Mutant("⌊γN⌋", "conformal/guarantees.py", "math.ceil(gamma", "math.floor(gamma"),
+    Mutant(
+        "pooled points",
+        "conformal/group_scores.py",
+        "            return SortedScores.of(\n",
+        "            part = np.asarray(part).reshape(-1, 1, part.shape[2])\n"
+        "            return SortedScores.of(part, np.arange(len(part))) or SortedScores.of(\n",
     ),
-    "no mass at infinity": ("rank.py", RANK, "return max(1, math.ceil(n * level))"),
-    "no test weight": ("ladder.py", "(heights[-1] + weights)", "(heights[-1] + 0 * weights)"),
+    Mutant(
+        "no test weight", "conformal/sorted_scores.py", "totals + weights", "totals + 0 * weights"
+    ),
+]
+# The check of whole pipelines must catch these by itself.
+PIPELINES = [
+    Mutant(
+        "equal inputs count only once",
+        "conformal/group_scores.py",
+        "return [designs, Reading(data.draws, everyone)]",
+        "return [designs]",
+    ),
+    Mutant(
+        "equal inputs count only as ties",
+        "conformal/group_scores.py",
+        "return [designs, Reading(data.draws, everyone)]",
+        "return [Reading(data.draws, everyone)]",
+    ),
+    Mutant(
+        "a record that is not of the bands issued",
+        "conformal/calibrated.py",
+        "issuer = replace(self, rule=rule)",
+        "issuer = replace(self, rule=replace(rule, q=2 * rule.q))",
+    ),
+    Mutant(
+        "a fraction or a mean on fewer points",
+        "conformal/support.py",
+        "too_few = difference.fewer and claim is Claim.SAME_POINTS",
+        "too_few = False",
+    ),
+    Mutant(
+        "a maximum on fewer points",
+        "conformal/support.py",
+        "from_values=difference.fewer and claim is Claim.EXTREME",
+        "from_values=False",
+    ),
+    Mutant(
+        "crowded points at the usual level",
+        "conformal/group_scores.py",
+        "if request.crowding == 1:",
+        "if True:",
+    ),
+    Mutant("own points anywhere", "conformal/support.py", "if difference.elsewhere:", "if False:"),
+    Mutant(
+        "a limit at points never observed", "conformal/band.py", "if self.mask_needed:", "if False:"
+    ),
+    Mutant(
+        "no error of interpolating",
+        "conformal/location.py",
+        "margin = self._interpolation_error(middle, corners) + ",
+        "margin = ",
+    ),
+    Mutant(
+        "a band outside the domain",
+        "conformal/reach.py",
+        "if self.banded is None or self.banded.all():",
+        "if True:",
+    ),
+]
+OTHERS = {
+    "promises/test_level.py": [
+        Mutant(
+            "the level rounded up",
+            "conformal/rank.py",
+            "if averaged and delta is None:",
+            "if False:",
+        ),
+    ],
+    "promises/test_units.py": [
+        Mutant(
+            "a part of one design counts its rows",
+            "data/dataset.py",
+            "return number_by_appearance(self._repeats.designs[self._rows])",
+            "found = number_by_appearance(self._repeats.designs[self._rows]); "
+            "return found if found.any() else self.draws",
+        ),
+        Mutant("a common input kept whole", "data/repeats.py", "_COMMON = 5", "_COMMON = 10**9"),
+        Mutant(
+            "clusters with delta pass before training",
+            "cli/run.py",
+            "averaged = count < functions or ",
+            "averaged = ",
+        ),
+    ],
+    "promises/test_online.py": [
+        Mutant("a step for each function of a batch", "conformal/online.py", ") / divisor", ")"),
+        Mutant(
+            "a step for each batch alike",
+            "conformal/online.py",
+            "self.divisor * fading",
+            "0 * fading",
+        ),
+        Mutant(
+            "updates from training functions",
+            "conformal/calibrated.py",
+            "has_trained_on(data).sum()",
+            "has_trained_on(data).sum() * 0",
+        ),
+    ],
+    "promises/test_identity.py": [
+        Mutant(
+            "a model judged by its centre",
+            "conformal/witness.py",
+            "ends_of(scorer.score, prediction, threshold)",
+            "(prediction.center - 1, prediction.center + 1)",
+        ),
+        Mutant(
+            "coordinates passed as a setting",
+            "operators/calling.py",
+            "if positional and (",
+            "if positional or more and (",
+        ),
+        Mutant(
+            "the user's own arrays passed",
+            "operators/wrapped.py",
+            "copy.deepcopy(query.inputs)",
+            "query.inputs",
+        ),
+        Mutant(
+            "an unchecked score", "conformal/scored.py", "if rows.start in checked:", "if False:"
+        ),
+        Mutant(
+            "a blend that has seen nothing",
+            "operators/blend.py",
+            "[part.origin for part in self.parts]",
+            "[Origin()]",
+        ),
+        Mutant(
+            "validation runs taken for unseen",
+            "cli/sources.py",
+            "if not self.trains:",
+            'if not self.trains and "validation" not in parts:',
+        ),
+    ],
+    "promises/test_alarms.py": [
+        Mutant(
+            "no flag after a shift",
+            "conformal/novelty.py",
+            "        counted = np.arange(len(novelty))\n",
+            "        if self.shifted:\n            return p_values, False\n"
+            "        counted = np.arange(len(novelty))\n",
+        ),
+        Mutant(
+            "points never observed raise the expected coverage",
+            "conformal/split.py",
+            "return Law(np.min(required / (n + 1)), highest, size)",
+            "return Law(1 - request.alpha * finite.mean(), 1.0, size)",
+        ),
+        Mutant(
+            "discrete inputs tested by their distinct values",
+            "conformal/novelty.py",
+            "any(rank_test(known, new,",
+            "any(rank_test(np.unique(known), np.unique(new),",
+        ),
+        Mutant(
+            "clusters of a batch counted singly",
+            "conformal/novelty.py",
+            "counted = one_of_each(request.clusters)",
+            "pass",
+        ),
+        Mutant(
+            "no flag after a small calibration",
+            "conformal/novelty.py",
+            "if self._far_beyond(novelty[counted], sizes[counted]):",
+            "if False:",
+        ),
+        Mutant(
+            "equal errors ranked in file order",
+            "cli/run.py",
+            "(counts.cumsum() - counts / 2)[which]",
+            "which.argsort(kind='stable').argsort()",
+        ),
+        Mutant(
+            "no word on the calibration set",
+            "conformal/calibrated.py",
+            "if self.sample.found_in(data):",
+            "if False:",
+        ),
+    ],
+    "promises/test_summary.py": [
+        Mutant("a useless model passes", "conformal/verdict.py", "if not useless:", "if True:"),
+        Mutant(
+            "a needless width passes",
+            "conformal/verdict.py",
+            "if strictly > expected[1] + 1e-12:",
+            "if False:",
+        ),
+    ],
+    "cli/test_kinds_of_file.py": [
+        Mutant(
+            "any result of ours is replaced",
+            "files/kinds.py",
+            "if other is None and named_so and _MARKED.holds(path):",
+            "if other is not None:",
+        ),
+    ],
 }
+MUTANTS = {"conformal/test_exact_coverage.py": RANK_RULE, "promises/test_pipelines.py": PIPELINES}
+MUTANTS |= OTHERS
 
 
-def passes(file="rank.py", old="", new=""):
-    """Whether the exact tests pass on a copy of the package with this edit."""
+def passes(tests, mutant=None):
+    """Whether these tests pass on a copy of the package with this edit."""
     with tempfile.TemporaryDirectory() as folder:
-        target = shutil.copytree(ROOT / "cdeeponet", Path(folder, "cdeeponet")) / "conformal" / file
-        source = target.read_text(encoding="utf-8")
-        if old not in source:
-            sys.exit(f"{file} no longer has {old!r}: update this script.")
-        target.write_text(source.replace(old, new, 1), encoding="utf-8")
-        tests = ROOT / "tests/conformal/test_exact_coverage.py"
+        package = shutil.copytree(ROOT / "cdeeponet", Path(folder, "cdeeponet"))
+        if mutant:
+            source = (package / mutant.file).read_text(encoding="utf-8")
+            changed = source.replace(mutant.old, mutant.new, 1)
+            (package / mutant.file).write_text(changed, encoding="utf-8")
         done = subprocess.run(
-            [sys.executable, "-m", "pytest", "-xq", "--hypothesis-profile=unshrunk", tests],
+            [
+                sys.executable,
+                "-m",
+                "pytest",
+                "-xq",
+                "--hypothesis-profile=unshrunk",
+                ROOT / "tests" / tests,
+            ],
             cwd=folder,
-            env=os.environ | {"PYTHONPATH": folder},
+            env=os.environ | {"PYTHONPATH": folder, "OMP_NUM_THREADS": "1"},
             capture_output=True,
             text=True,
         )
-    if done.returncode and "AssertionError" not in done.stdout:
-        sys.exit(f"The tests broke for another reason than an assertion:\n{done.stdout[-2000:]}")
+    if done.returncode and not any(s in done.stdout for s in ("AssertionError", "Failed: DID NOT")):
+        sys.exit(f"{mutant} broke the tests, and not by an assertion:\n{done.stdout[-2000:]}")
     return not done.returncode
 
 
+def survives(tests, mutant):
+    survived = passes(tests, mutant)
+    print(f"{mutant.name}: {'SURVIVED' if survived else 'caught'}", flush=True)
+    return survived
+
+
 if __name__ == "__main__":
-    if not passes():
-        sys.exit("The tests fail without any mutant.")
-    survivors = []
-    for name, edit in MUTANTS.items():
-        survivors += [name] * (survived := passes(*edit))
-        print(f"{name}: {'SURVIVED' if survived else 'caught'}", flush=True)
-    sys.exit(bool(survivors))
+    word = " ".join(sys.argv[1:])
+    chosen = [(tests, m) for tests, own in MUTANTS.items() for m in own if word in m.name]
+    with ThreadPoolExecutor(2) as pool:
+        if not all(pool.map(passes, {tests for tests, _ in chosen})):
+            sys.exit("The tests fail without any mutant.")
+        sys.exit(any(list(pool.map(survives, *zip(*chosen, strict=True)))))

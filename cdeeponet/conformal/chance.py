@@ -26,15 +26,18 @@ def coverage_range(shares: Array, law: Law) -> tuple[float, float]:
     if len(shares) >= 30 and not np.isin(shares, (0, 1)).all():
         variance_if_binary = shares.mean() * (1 - shares.mean())
         worth = float(np.clip(variance_if_binary / (shares.var() + 1e-12), 1, 1e6 / len(shares)))
-    m, n = max(len(shares), round(len(shares) * worth)), (law.size + 1) * max(worth, 1)
+    # A sample with few misses also understates how they bunch, so it is trusted less.
+    missed = float((1 - shares).sum())
+    worth_if_high = 1 + (worth - 1) * missed / (missed + 4)
 
-    def quantile(level: float, probability: float) -> float:
+    def quantile(level: float, probability: float, worth: float) -> float:
         if not 0 < level < 1:
             return min(level, 1.0)
+        m, n = max(len(shares), round(len(shares) * worth)), (law.size + 1) * max(worth, 1)
         cumulative = beta_binomial(m, level * n, (1 - level) * n).cumsum()
         return int(np.searchsorted(cumulative, probability)) / m
 
-    return quantile(law.lowest, 0.005), quantile(law.highest, 0.995)
+    return quantile(law.lowest, 0.005, worth), quantile(law.highest, 0.995, worth_if_high)
 
 
 def rank_test(

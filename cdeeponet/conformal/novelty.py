@@ -14,6 +14,7 @@ from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.query import Query
 from cdeeponet.data.repeats import REPLICATES, TIES, one_of_each, typical_size
 from cdeeponet.data.sketch import Sketch
+from cdeeponet.data.splitting import number_by_appearance
 from cdeeponet.errors import GuaranteeError
 
 _MOST = 10_000
@@ -53,8 +54,8 @@ class Reference:
         """Whether discrete inputs come again, which ties do and new designs do not."""
         if self.ties is None or batch.replicates is None:
             return False
-        discrete = 2 * np.count_nonzero(np.diff(self.ties)) < len(self.ties)
-        return bool(discrete and np.isin(batch.replicates, self.ties).mean() > 0.75)
+        recurring = np.isin(np.unique(batch.replicates), self.ties)
+        return _discrete(self.ties) and bool(recurring.sum() > 0.75 * len(recurring))
 
 
 References = dict[str | None, Reference]
@@ -65,7 +66,9 @@ References = dict[str | None, Reference]
 class NoveltyDetector:
     sketch: Sketch
     calibration: References
-    cluster_size: float = 1.0
+    size_limit: float | None
+    """The log of a size that lies far beyond every known input."""
+    cluster_size: float
     """What a batch without labels is taken to have, as the calibration functions did."""
     shifted: References | None = None
     """Under a shift: inputs like those to come, which take the calibration inputs' place."""
@@ -80,8 +83,8 @@ class NoveltyDetector:
         """Without a sketch of the training inputs, half of the calibration inputs give one."""
         most = min(_MOST, max(1000, 2**20 // data.query.width))
         draws = one_of_each(data.draws)
-        is_first = np.zeros(len(draws), dtype=bool)
-        is_first[np.unique(data.units[draws], return_index=True)[1]] = True
+        designs_met = np.maximum.accumulate(number_by_appearance(data.units[draws]))
+        is_first = np.diff(designs_met, prepend=-1) > 0  # of the draws of its design
         spare = np.ones(len(draws), dtype=bool)
         if sketch is None:
             spare[::2], most = False, most // 2
@@ -93,9 +96,12 @@ class NoveltyDetector:
         if data.equal_inputs:
             rows = {data.equal_inputs: rows[data.equal_inputs]}
         used, novelty = np.unique(np.concatenate(list(rows.values()))), np.empty(len(data))
+        size_limit = None
         if len(used):
-            novelty[used] = sketch.novelty(data.query.take(used))
-        detector = cls(sketch, _references(novelty, rows, data.groups), typical_size(data.draws))
+            novelty[used], sizes = sketch.novelty(data.query.take(used))
+            size_limit = _far_limit(sizes, least_tail=np.log(3))
+        references = _references(novelty, rows, data.groups)
+        detector = cls(sketch, references, size_limit, typical_size(data.draws))
         if shift_to is not None:
             return detector._shifted_to(shift_to, list(rows))
         if data.weights is None:
@@ -108,7 +114,7 @@ class NoveltyDetector:
 
     def judge(self, request: Request) -> tuple[Array, bool]:
         """Each function's p-value, and whether the batch as a whole is unfamiliar."""
-        novelty = self.sketch.novelty(request.query)
+        novelty, sizes = self.sketch.novelty(request.query)
         p_values = np.ones(len(novelty))
         for group, rows in _parts(self.calibration, request.groups).items():
             p_values[rows] = self.calibration.get(group, Reference()).p_values(novelty[rows])
@@ -116,7 +122,7 @@ class NoveltyDetector:
         if request.clusters is not None:
             counted = one_of_each(request.clusters)
         counted = counted[:: -(-len(counted) // _MOST)]
-        if self._far_beyond(novelty[counted]):
+        if self._far_beyond(novelty[counted], sizes[counted]):
             return p_values, True
         expected = self.calibration if self.shifted is None else self.shifted
         parts = _parts(expected, None if request.groups is None else request.groups[counted])
@@ -130,7 +136,8 @@ class NoveltyDetector:
         return p_values, unfamiliar
 
     def _batch(self, novelty: Array, rows: Array, request: Request) -> Reference:
-        readings = [rows, rows[np.unique(novelty[rows], return_index=True)[1]]]
+        identities = request.query.take(rows).identities()
+        readings = [rows, rows[np.unique(identities, return_index=True)[1]]]
         if self.weight_cap is not None and request.weights is not None:
             chance = np.random.default_rng(2).random(len(novelty))
             readings = [own[(chance * request.weights)[own] < self.weight_cap] for own in readings]
@@ -138,27 +145,31 @@ class NoveltyDetector:
         return Reference(*(thinned(np.sort(novelty[own]), size) for own in readings))
 
     @cached_property
-    def _limit(self) -> float:
-        """The novelty that lies far beyond every known input. Fewer inputs say less about it."""
+    def _novelty_limit(self) -> float:
+        """Discrete inputs have none, since a rare value may be novel in any degree."""
         references = [*self.calibration.values(), *(self.shifted or {}).values()]
-        readings = [own.readings[0] for own in references if own.readings]
-        if not len(known := np.concatenate([[], *readings])):
+        known = np.concatenate([[], *(own.readings[0] for own in references if own.readings)])
+        if not len(known) or (self.size_limit is not None and _discrete(known)):
             return np.inf
-        tail = max(known.max() - np.median(known), 1.0)
-        return float(known.max() + (1 + 20 / len(known)) * tail)
+        return _far_limit(known, least_tail=1.0)
 
-    def _far_beyond(self, novelty: Array) -> bool:
+    def _far_beyond(self, novelty: Array, sizes: Array) -> bool:
         """Ranks cannot tell that a few functions are beyond all others by far."""
-        return bool(2 * np.count_nonzero(novelty > self._limit) >= len(novelty))
+        beyond = novelty > self._novelty_limit
+        if self.size_limit is not None:
+            beyond |= sizes > self.size_limit
+        return bool(2 * np.count_nonzero(beyond) >= len(beyond))
 
     def _shifted_to(self, inputs: Query, readings: list[str]) -> "NoveltyDetector":
-        novelty = self.sketch.novelty(inputs.take(slice(None, None, -(-len(inputs) // _MOST))))
-        if self._far_beyond(novelty):
+        inputs = inputs.take(slice(None, None, -(-len(inputs) // _MOST)))
+        novelty, sizes = self.sketch.novelty(inputs)
+        if self._far_beyond(novelty, sizes):
             raise GuaranteeError(
                 "The inputs of shift_to= lie far beyond every calibration input, and no weights "
                 "can make up for that. Calibrate on runs like them."
             )
-        found = {TIES: np.sort(novelty), REPLICATES: np.unique(novelty)}
+        distinct = np.unique(inputs.identities(), return_index=True)[1]
+        found = {TIES: np.sort(novelty), REPLICATES: np.sort(novelty[distinct])}
         found = {reading: thinned(found[reading], self.cluster_size) for reading in readings}
         return replace(self, shifted={None: Reference(**found)})
 
@@ -169,6 +180,7 @@ class NoveltyDetector:
         return {
             "sketch": self.sketch.state(),
             "calibration": listed(self.calibration),
+            "size_limit": self.size_limit,
             "cluster_size": self.cluster_size,
             "shifted": None if self.shifted is None else listed(self.shifted),
             "weight_cap": self.weight_cap,
@@ -182,10 +194,21 @@ class NoveltyDetector:
         return cls(
             Sketch.restore(state["sketch"]),
             by_group(state["calibration"]),
+            state["size_limit"],
             state["cluster_size"],
             None if state["shifted"] is None else by_group(state["shifted"]),
             state["weight_cap"],
         )
+
+
+def _far_limit(known: Array, least_tail: float) -> float:
+    """Beyond the largest by more than that is beyond the median, and by more still among few."""
+    tail = max(known.max() - np.median(known), least_tail)
+    return float(known.max() + (1 + 20 / len(known)) * tail)
+
+
+def _discrete(known: Array) -> bool:
+    return len(np.unique(known)) <= 0.6 * len(known)
 
 
 def _references(novelty: Array, rows: dict[str, Array], groups: Array | None) -> References:

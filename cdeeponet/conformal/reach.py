@@ -68,6 +68,9 @@ class Reach:
             done += len(rows)
             if self.from_values:
                 ends = _functional_of(ends, scorer, asked, rows)
+            if self.from_values and self.location is None:
+                # A function may have few points by chance, and must then keep its usual band.
+                ends = _widest(ends, rule.bands(operator, scorer, request.take(rows)))
             if (missing := self._without_band(scorer, asked, rows)) is not None:
                 center, lower, upper = ends
                 ends = center, np.where(missing, -np.inf, lower), np.where(missing, np.inf, upper)
@@ -110,6 +113,11 @@ class Reach:
                 if off_nodes:
                     center = scorer.predict(operator, query.take(rows[part])).center
                 yield self.location.take(rows[part]).band(tuple(end[part] for end in ends), center)
+
+
+def _widest(ends: Ends, others: Iterator[Ends]) -> Ends:
+    center, lower, upper = map(np.concatenate, zip(*others, strict=True))
+    return center, np.minimum(ends[1], lower), np.maximum(ends[2], upper)
 
 
 def _functional_of(ends: Ends, scorer: Scorer, asked: Observations, rows: Array) -> Ends:

@@ -3,15 +3,17 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
+
+import numpy as np
 
 from cdeeponet.conformal.rank import exact
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
-from cdeeponet.data.stored import Values
+from cdeeponet.data.stored import Values, view
 from cdeeponet.errors import GuaranteeError
 from cdeeponet.operators.operator import Operator
 
@@ -39,6 +41,13 @@ class Request:
     def crowded_alpha(self) -> Fraction:
         """α / crowding, with the crowding rounded up to a thousandth."""
         return exact(self.alpha) / Fraction(math.ceil(1000 * self.crowding), 1000)
+
+    def take(self, rows: Array) -> "Request":
+        """For some of the functions."""
+        each = ("groups", "weights", "clusters", "mask")
+        parts = {name: view(own, rows) for name in each if (own := getattr(self, name)) is not None}
+        found: Any = {name: np.asarray(part) for name, part in parts.items()}
+        return replace(self, query=self.query.take(rows), **found)
 
     def refuse(self, band: str, *options: str) -> None:
         for option in options:

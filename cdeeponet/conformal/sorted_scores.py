@@ -43,7 +43,7 @@ class SortedScores:
         The scores at which the mass reaches each multiple of 1 / `resolution` are always kept.
         """
         scores = np.asarray(scores) if scores.shape[1] == 1 else scores  # all will be kept
-        sizes, each_alone = _sizes(scores), len(np.unique(units)) == len(scores)
+        sizes, each_alone = _sizes(scores), np.bincount(units).max() == 1
         if each_alone and scores.shape[1] == 1 and weights is None:  # all cells in one sort
             values = np.full((scores.shape[2], len(scores) + 1), np.inf)
             np.fmin(scores[:, 0].T, np.inf, out=values[:, :-1])
@@ -138,7 +138,8 @@ class _Cell:
         steps = np.arange(1, n * resolution + 1)
         steps = steps if whole * len(steps) < 2**62 else steps.astype(object)
         wanted = np.concatenate([for_alpha.astype(steps.dtype), -(-steps * whole // resolution)])
-        return np.unique(wanted)
+        wanted.sort()
+        return wanted[np.diff(wanted, prepend=0) > 0]
 
     def _walk(self, each: Array | None, wanted: Array | None) -> tuple[Array, Array]:
         """Adds up the scores' masses in order. `each` is the mass of one score of each function,

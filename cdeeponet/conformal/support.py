@@ -153,6 +153,10 @@ class Support:
         if claim is Claim.EACH or (claim is Claim.ALL and request.mask is None):
             return plain
         if self._mask_varies and not _only_at(asked, len(request.query), always, banded):
+            if location is not None:
+                self._require_observed_among(location)
+                if claim is Claim.AVERAGE:
+                    return replace(plain, crowding=np.inf)
             difference = self._difference(self.observed, asked, request, banded)
             difference = replace(difference, fewer=difference.fewer or location is not None)
             return replace(_if_alike(claim, difference, self.observed, name), **_at(plain))
@@ -162,6 +166,21 @@ class Support:
         if claim is Claim.AVERAGE:
             return replace(plain, crowding=self._crowding(plain, asked, len(request.query)))
         return replace(_if_alike(claim, Difference(fewer=True), self.observed, name), **_at(plain))
+
+    def _require_observed_among(self, location: Location) -> None:
+        """A promise about a function's observed values at these points needs it to have some."""
+        touched = location.node_weights(location.inside) > 0
+        if self.always is not None and self.calibrated is not None:
+            fewest = min(sampling.fewest for sampling in self.observed.values())
+            left_out = np.count_nonzero(self.calibrated[~touched])
+            if left_out < fewest / self.always.shape[1] or self.always[touched].any(axis=0).all():
+                return
+        elif touched.all():
+            return
+        raise GuaranteeError(
+            "Calibration observed these points in only some functions, which says nothing about "
+            "the others. Ask on the calibration grid, or calibrate on these points."
+        )
 
     @property
     def _mask_varies(self) -> bool:

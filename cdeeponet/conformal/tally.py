@@ -92,7 +92,9 @@ class Tally:
         accuracy, widths = self.accuracy, nan_mean(self["channel widths"], 0)
         names = [band.names.channel(channel, len(widths)) for channel in range(len(widths))]
         words = [
-            verdict.of_coverage(by_unit.mean(), strictly.mean(), expected, law, band.alpha),
+            verdict.of_coverage(
+                by_unit.mean(), strictly.mean(), len(by_unit), expected, law, band.alpha
+            ),
             verdict.of_surrogate(
                 names, accuracy.error, accuracy.error_of_mean, widths, accuracy.range
             ),

@@ -10,9 +10,15 @@ _USELESS = 0.9
 
 
 def of_coverage(
-    coverage: float, strictly: float, expected: tuple[float, float], law: Law, alpha: float
+    coverage: float,
+    strictly: float,
+    units: int,
+    expected: tuple[float, float],
+    law: Law,
+    alpha: float,
 ) -> str:
-    """`strictly` is the coverage without the values on the band's ends, which ties put there."""
+    """`strictly` is the coverage without the values on the band's ends, which ties put there.
+    `units` is the number of independent test functions."""
     chance = "chance allows {:.1%} to {:.1%}".format(*expected)
     if coverage < expected[0] - 1e-12:
         return (
@@ -30,6 +36,8 @@ def of_coverage(
             f" With only {law.size:.0f} calibration functions to go by, the band is wider than "
             "more of them would make it."
         )
+    elif 1 - strictly < alpha / 5 and units * alpha >= 2:
+        verdict += " The band is wider than these functions needed."
     return verdict
 
 

@@ -102,7 +102,7 @@ class Query:
             sample = first.reshape(len(first), -1)[:, :: max(1, first[0].size // 4)]
             found = _rounded(sample.astype(np.float64)).view(np.uint64)
             found = (found >> 29) @ np.uint64(0x9E3779B1) ** np.arange(found.shape[1], dtype="u8")
-            if len(np.unique(found)) == len(found):
+            if np.diff(np.sort(found)).all():
                 return found
         return self.fingerprints
 

@@ -79,10 +79,11 @@ def one_of_each(units: Array) -> Array:
 
     The first member would not do, since members often come in a telling order.
     """
-    order = np.random.default_rng(0).permutation(len(units))
-    first = np.unique(units[order], return_index=True)[1]
-    chosen = order[first]
-    return chosen[np.random.default_rng(1).permutation(len(chosen))]
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(units))
+    if np.bincount(units).max() == 1:
+        return order
+    return rng.permutation(order[np.unique(units[order], return_index=True)[1]])
 
 
 def typical_size(units: Array) -> float:

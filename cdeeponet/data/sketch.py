@@ -32,7 +32,7 @@ class Sketch:
     @classmethod
     def of(cls, reference: Query) -> "Sketch":
         """Half of the functions give the directions, and half say what is typical of the rest."""
-        most = min(_REFERENCE, max(32, 2**22 // reference.width))
+        most = min(_REFERENCE, max(32, 2**21 // reference.width))
         sample = reference.take(slice(None, None, -(-len(reference) // most))).loaded()
         first, second = (sample.take(slice(start, None, 2)) for start in (0, len(sample) > 1))
         scaling = Affine.of_inputs(sample)
@@ -69,9 +69,11 @@ class Sketch:
         components, traits = map(np.concatenate, zip(*parts, strict=True))
         return components, self.typical(traits)
 
-    def novelty(self, query: Query) -> Array:
-        """The most unusual trait. Rounded, so that the batch cannot break a tie."""
-        return self.describe(query)[1].max(axis=1).round(6)
+    def novelty(self, query: Query) -> tuple[Array, Array]:
+        """The most unusual trait, rounded so that the batch cannot break a tie; and the log of
+        the size, which is the first trait."""
+        traits = self.describe(query)[1]
+        return traits.max(axis=1).round(6), traits[:, 0] * self.typical.scale[0]
 
     def _describe(self, query: Query) -> tuple[Array, Array]:
         centred = query.flat()

@@ -11,6 +11,9 @@ from cdeeponet.errors import SettingsError
 
 def number_by_appearance(labels: Array) -> Array:
     """0 for the first label met, 1 for the next new one, and so on."""
+    ordered = np.sort(labels)
+    if (ordered[1:] != ordered[:-1]).all():  # the usual case, and much quicker
+        return np.arange(len(labels))
     _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[inverse]
 

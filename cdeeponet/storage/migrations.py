@@ -33,6 +33,7 @@ def migrated(tree: Tree, version: int) -> Tree:
         "novelty": {
             "sketch": familiarity["sketch"],
             "calibration": [(group, {"replicates": own}) for group, own in familiarity["scores"]],
+            "size_limit": None,
             "cluster_size": 1.0,
             # Nothing says what the shifted inputs were like, so only gross cases are flagged.
             "shifted": [] if rule["kind"] == "shifted" else None,

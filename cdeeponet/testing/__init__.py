@@ -7,16 +7,21 @@ if find_spec("hypothesis") is None:
 
 from cdeeponet.testing.conformance import check_head, check_model, check_problem
 from cdeeponet.testing.coverage import check_guarantee, check_leave_one_out, check_score
+from cdeeponet.testing.pipelines import check_pipeline, check_pipelines
+from cdeeponet.testing.populations import Pipeline
 from cdeeponet.testing.strategies import Case, alphas, cases
 
 __all__ = [
     "Case",
+    "Pipeline",
     "alphas",
     "cases",
     "check_guarantee",
     "check_head",
     "check_leave_one_out",
     "check_model",
+    "check_pipeline",
+    "check_pipelines",
     "check_problem",
     "check_score",
 ]

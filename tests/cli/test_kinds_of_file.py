@@ -1,0 +1,48 @@
+"""A result replaces only a file of its own kind."""
+
+import shutil
+
+import numpy as np
+import pytest
+from helpers import noisy
+
+RESULTS = ("model.zarr.zip", "metrics.json", "report.html", "run.toml")
+COMMANDS = {
+    "model.zarr.zip": [
+        ("calibrate", "model.zarr.zip", "new.npz", "--out"),
+        ("update", "model.zarr.zip", "new.npz", "--out"),
+    ],
+    "report.html": [("evaluate", "model.zarr.zip", "new.npz", "--report")],
+}
+
+
+@pytest.fixture
+def folder(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, data in {"runs": noisy(100), "new": noisy(40, seed=1)}.items():
+        np.savez(name, p=data.inputs, u=data.outputs)
+    assert cli("wrap", "runs.npz", "--predictions", "p", "--out", ".").exit_code == 0
+    return tmp_path
+
+
+def test_each_command_replaces_its_own_kind_and_no_other(cli, folder):
+    for own, commands in COMMANDS.items():
+        for command, target in ((c, t) for c in commands for t in RESULTS):
+            before = (folder / target).read_bytes()
+            result = cli(*command, target)
+            assert (result.exit_code == 0) == (target == own), result.output
+            assert target == own or (folder / target).read_bytes() == before
+
+
+def test_a_run_does_not_replace_a_result_that_has_anothers_name(cli, folder):
+    (folder / "other").mkdir()
+    shutil.copy("model.zarr.zip", "other/report.html")
+    assert "holds a model" in cli("wrap", "runs.npz", "--predictions", "p", "--out", "other").stderr
+
+
+def test_the_studies_replace_neither_a_runs_report_nor_a_users_table(cli, folder):
+    assert "report of a model" in cli("reproduce", "--out", ".").stderr
+    name = "pendulum"
+    (folder / "mine" / name).mkdir(parents=True)
+    (folder / "mine" / name / "table-1.csv").write_text("mine")
+    assert "table-1.csv was not written" in cli("reproduce", name, "--out", "mine").stderr
