@@ -9,6 +9,7 @@ nav:
   - your-model.md
   - models.md
   - guarantees.md
+  - points.md
   - results.md
   - command-line.md
   - large-jobs.md

@@ -4,11 +4,11 @@ import sys
 import warnings
 
 import numpy as np
-from scipy.stats import betabinom
 from tables import show
 from tasks import DATA
 
 import cdeeponet as cd
+from cdeeponet.conformal.rank import required_mass
 from cdeeponet_plugins.studies.trial import replayed
 
 ALPHA = 0.05
@@ -47,8 +47,10 @@ def reshuffles():
         coverages = np.array([metrics.promised_coverage for metrics in found])
         low, high = np.array([metrics.expected_range for metrics in found]).T
         averaged = name.startswith("pointwise")
-        k = cd.rank(500, ALPHA, delta, averaged)
-        exact = f"{betabinom(1000, k, 501 - k).mean() / 10:.2f}" + f" to {k / 5:.2f}" * averaged
+        mass = float(required_mass(500, ALPHA, delta, averaged))
+        exact = f"{100 * mass / 501:.2f}"
+        if averaged:
+            exact += f" to {100 * (mass + 1) / 501:.2f}"
         widths.append(np.mean([metrics.width for metrics in found]))
         error = 258 * coverages.std() / 200**0.5
         rows.append(
@@ -73,6 +75,66 @@ def reshuffles():
                 "Bonferroni width / simultaneous width": f"{union.width / whole.width:.2f}",
                 "Wholly inside, Bonferroni": f"{union.function_coverage:.1%}",
                 "Wholly inside, simultaneous": f"{whole.function_coverage:.1%}",
+            }
+        )
+    show(rows)
+
+
+def few():
+    """200 reshuffles into a few calibration functions, with the level rounded up and not."""
+    pools = {
+        "pendulum": (cd.problem("pendulum").sample(1600).split(1000, 600), model),
+        "burgers": (cd.problem("burgers").sample(1600).split(1000, 600), model),
+    }
+    if DATA.is_dir():
+        heat = cd.read(*(DATA / f"unsteady-heat/{name}.npy" for name in ("params", "snapshots")))
+        pools["unsteady heat"] = heat.split(30, 70), lambda train: cd.fit(train, "kernel")
+    rows = []
+    for name, ((train, pool), fit) in pools.items():
+        operator, pool = replayed(fit(train), pool)
+        for n in (20, 30, 50):
+            rounded_up = 1 - cd.rank(n, ALPHA) / (n + 1)
+            found = []
+            for cal, test in (pool.split(n, len(pool) - n, seed=seed) for seed in range(200)):
+                calibrated = cd.calibrate(operator, cal)
+                own, rounded = (calibrated.evaluate(test, a) for a in (ALPHA, rounded_up))
+                found.append([own.coverage, own.width, rounded.coverage, rounded.width])
+            coverage, width, rounded_coverage, rounded_width = np.mean(found, axis=0)
+            error = 258 * np.std(found, axis=0)[0] / 200**0.5
+            rows.append(
+                {
+                    "Data": name,
+                    "n": n,
+                    "Coverage, %": f"{100 * coverage:.2f} ± {error:.2f}",
+                    "Width": f"{width:.3g}",
+                    "Rounded up: coverage, %": f"{100 * rounded_coverage:.2f}",
+                    "Its width": f"{rounded_width:.3g}",
+                    "Ratio": f"{rounded_width / width:.2f}",
+                }
+            )
+    show(rows)
+
+
+def between():
+    """Trained and calibrated on every fourth of 97 points, and asked at the others."""
+    rows = []
+    for name, chosen in [("pendulum", "kernel"), ("diffusion", "deeponet"), ("burgers", "local")]:
+        fine = cd.problem(name, sensors=97).sample(1800)
+        nodes = np.arange(97) % 4 == 0
+        on, off = (
+            cd.OperatorData(fine.inputs[:, nodes], fine.coords[at], fine.outputs[:, at])
+            for at in (nodes, ~nodes)
+        )
+        calibrated = cd.calibrate(cd.fit(on[:1000], chosen, steps=1500), on[1000:1300])
+        band, metrics = calibrated.assess(off[1300:], ALPHA)
+        errors = np.abs(band.center - off[1300:].outputs)
+        rows.append(
+            {
+                "Problem, model": f"{name}, `{chosen}`",
+                "Coverage between": f"{metrics.coverage:.1%}",
+                "Width between": f"{metrics.width:.2g}",
+                "Constant width that covers 95% there": f"{2 * np.quantile(errors, 0.95):.2g}",
+                "Width on the grid": f"{calibrated.evaluate(on[1300:], ALPHA).width:.2g}",
             }
         )
     show(rows)
@@ -121,16 +183,16 @@ def drift():
     rows = []
     for name, (train, cal, later) in streams.items():
         plain = cd.calibrate(model(train), cal)
-        online = plain.update(later, ALPHA).rule
-        rows.append(
-            {
-                "Stream": f"{name}, {len(later)} functions",
-                "Plain coverage": f"{plain.evaluate(later, ALPHA).coverage:.1%}",
-                "Online coverage": f"{1 - online.miss_rate[0]:.1%}",
-                "Distance from α": f"{abs(online.miss_rate[0] - ALPHA):.3f}",
-                "Its bound": f"{online.bound[0]:.3f}",
-            }
-        )
+        row = {
+            "Stream": f"{name}, {len(later)} functions",
+            "Never updated": f"{plain.evaluate(later, ALPHA).coverage:.1%}",
+        }
+        for size in (1, 10, 100):
+            online = plain
+            for start in range(0, len(later), size):
+                online = online.update(later[start : start + size], ALPHA)
+            row[f"Batches of {size}"] = f"{1 - online.rule.miss_rate[0]:.1%}"
+        rows.append(row)
     show(rows)
 
 
@@ -156,7 +218,7 @@ def unfamiliar():
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", cd.CdeeponetWarning)
-    for section in (reshuffles, shift, drift, unfamiliar):
+    for section in (reshuffles, few, between, shift, drift, unfamiliar):
         if section.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             print(f"{section.__name__}: {section.__doc__}\n")
             section()

@@ -81,12 +81,6 @@ PIPELINES = [
         "too_few = False",
     ),
     Mutant(
-        "a maximum on fewer points",
-        "conformal/support.py",
-        "from_values=difference.fewer and claim is Claim.EXTREME",
-        "from_values=False",
-    ),
-    Mutant(
         "crowded points at the usual level",
         "conformal/group_scores.py",
         "if request.crowding == 1:",
@@ -132,6 +126,14 @@ OTHERS = {
             "cli/run.py",
             "averaged = count < functions or ",
             "averaged = ",
+        ),
+    ],
+    "promises/test_points.py": [
+        Mutant(
+            "a maximum on fewer points",
+            "conformal/support.py",
+            "banded=banded, own=True",
+            "banded=banded, own=True, from_values=False",
         ),
     ],
     "promises/test_online.py": [
@@ -217,12 +219,6 @@ OTHERS = {
             "if False:",
         ),
         Mutant(
-            "equal errors ranked in file order",
-            "cli/run.py",
-            "(counts.cumsum() - counts / 2)[which]",
-            "which.argsort(kind='stable').argsort()",
-        ),
-        Mutant(
             "no word on the calibration set",
             "conformal/calibrated.py",
             "if self.sample.found_in(data):",
@@ -236,6 +232,14 @@ OTHERS = {
             "conformal/verdict.py",
             "if strictly > expected[1] + 1e-12:",
             "if False:",
+        ),
+    ],
+    "cli/test_guarantee_options.py": [
+        Mutant(
+            "equal errors ranked in file order",
+            "cli/run.py",
+            "(counts.cumsum() - counts / 2)[which]",
+            "which.argsort(kind='stable').argsort()",
         ),
     ],
     "cli/test_kinds_of_file.py": [

@@ -170,6 +170,5 @@ class Population:
         if self.pipeline.asked == "between":  # the same at all points, far below the table's error
             return 1e-6 * size[:, None, None] * noise[:, :1] * self._sizes + 0 * noise
         noise *= np.where(self.x > 0.87, 20, 1)[..., None]
-        if self.pipeline.mask == "fixed":
-            noise[~self.observed] += 1e3
+        noise[~self.observed] += 1e3
         return 0.01 * size[:, None, None] * noise * self._sizes

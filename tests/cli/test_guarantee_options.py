@@ -77,3 +77,12 @@ def test_plan_names_the_size(cli):
         "needs 29 "
         in cli("plan", "--alpha", 0.1, "--delta", 0.05, "--guarantee", "simultaneous").stdout
     )
+
+
+def test_errors_that_are_mostly_zero_suggest_no_drift(cli, tmp_path):
+    data, rng = noisy(2000), np.random.default_rng(1)
+    outputs = np.where(rng.random((2000, 1)) < 0.9, data.inputs, data.outputs)
+    np.savez(runs := tmp_path / "runs.npz", p=data.inputs, u=outputs)
+    assert not cli("wrap", runs, "--predictions", "p", "--out", tmp_path).stderr
+    np.savez(runs, p=data.inputs, u=np.vstack([data.inputs[:1800], data.outputs[1800:]]))
+    assert "--in-order" in cli("wrap", runs, "--predictions", "p", "--out", tmp_path).stderr

@@ -41,8 +41,9 @@ def test_a_run_does_not_replace_a_result_that_has_anothers_name(cli, folder):
 
 
 def test_the_studies_replace_neither_a_runs_report_nor_a_users_table(cli, folder):
-    assert "report of a model" in cli("reproduce", "--out", ".").stderr
-    name = "pendulum"
-    (folder / "mine" / name).mkdir(parents=True)
-    (folder / "mine" / name / "table-1.csv").write_text("mine")
-    assert "table-1.csv was not written" in cli("reproduce", name, "--out", "mine").stderr
+    command, quick = ("reproduce", "pendulum", "--quick", "--out", "."), folder / "quick"
+    (quick / "pendulum").mkdir(parents=True)
+    (quick / "pendulum/table-1.csv").write_text("mine")
+    assert "table-1.csv was not written" in cli(*command).stderr
+    shutil.copy("report.html", quick)
+    assert "holds the report of a model" in cli(*command).stderr

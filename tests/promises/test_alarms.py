@@ -1,4 +1,4 @@
-"""The unfamiliar flag, the verdict and the hint at drift keep their levels on awkward data."""
+"""The unfamiliar flag and the verdict keep their levels on awkward data."""
 
 import numpy as np
 import pytest
@@ -21,17 +21,19 @@ def clustered(n, rng):
 
 
 DRAWS = {
-    "rounded": lambda n, rng: with_noise(rng.normal(size=(n, 1)).round(1), rng),
-    "discrete": lambda n, rng: with_noise(rng.poisson(3, size=(n, 2)).astype(float), rng),
+    "rounded": lambda n, rng: with_noise(rng.normal(size=(n, 1)).round(2), rng),
+    "discrete": lambda n, rng: with_noise(rng.poisson(1, size=(n, 4)).astype(float), rng),
     "clustered": clustered,
 }
 
 
+@pytest.mark.parametrize("trained", [False, True])
 @pytest.mark.parametrize("kind", DRAWS)
-def test_inputs_that_are_alike_are_not_flagged_and_larger_ones_are(kind):
+def test_inputs_that_are_alike_are_not_flagged_and_larger_ones_are(kind, trained):
     flags = []
     for rng in map(np.random.default_rng, range(25)):
-        calibrated, new = cd.calibrate(cd.wrap(echo), DRAWS[kind](3000, rng)), DRAWS[kind](200, rng)
+        train, cal, new = (DRAWS[kind](n, rng) for n in (300, 3000, 200))
+        calibrated = cd.calibrate(cd.wrap(echo, train.inputs + 1e-3 if trained else None), cal)
         flags.append(calibrated.predict(new.inputs).unfamiliar)
     assert not any(flags)
     assert calibrated.predict(5 * new.inputs).unfamiliar
@@ -84,13 +86,6 @@ def test_points_that_were_never_observed_do_not_make_a_valid_band_look_bad():
         for seed in range(30)
     ]
     assert sum("consistent" not in verdict for verdict in verdicts) <= 1
-
-
-def test_errors_that_are_mostly_zero_suggest_no_drift(cli, tmp_path):
-    data, rng = noisy(2000), np.random.default_rng(1)
-    outputs = np.where(rng.random((2000, 1)) < 0.9, data.inputs, data.outputs)
-    np.savez(runs := tmp_path / "runs.npz", p=data.inputs, u=outputs)
-    assert not cli("wrap", runs, "--predictions", "p", "--out", tmp_path).stderr
 
 
 def test_evaluating_on_the_calibration_functions_warns(recwarn, tmp_path):

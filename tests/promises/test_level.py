@@ -26,6 +26,7 @@ def test_cross_validation_does_not_round_up_either():
 
 def test_a_hundred_runs_of_a_heat_equation_give_a_narrow_band(cli, shared, tmp_path):
     files = (shared / "unsteady-heat" / name for name in ("params.npy", "snapshots.npy"))
-    result = cli("run", *files, "--model", "kernel", "--steps", 100, "--out", tmp_path, "--json")
+    result = cli("run", *files, "--out", tmp_path, "--json")
     metrics = json.loads(result.stdout)
     assert metrics["width"] < 5.65 / 20 and metrics["coverage"] > 0.95
+    assert "of that of predicting the mean" in metrics["verdict"]

@@ -34,6 +34,8 @@ def test_a_common_value_keeps_its_weight(operator):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_common_value_is_dealt_to_every_part_and_may_calibrate_beside_training(seed):
     train, cal = saturated(1500, seed).split(0.4, 0.6, seed=seed)
+    for part in (train, cal):
+        assert np.mean(~part.inputs.any(axis=1)) == pytest.approx(0.3, abs=0.06)
     calibrated = cd.calibrate(operator := cd.fit(train, "deeponet", "point", steps=20), cal)
     band = calibrated.predict((new := saturated(5000, 9)).inputs)
     assert band.contains(new.outputs).mean() > 0.93
@@ -102,4 +104,5 @@ def test_clusters_with_delta_are_refused_before_training(cli, tmp_path):
     data = replicated(620, 1, 0)
     np.savez(runs := tmp_path / "r.npz", f=data.inputs, u=data.outputs, site=np.arange(620) // 2)
     options = ("--clusters", "site", "--delta", 0.05, "--guarantee", "simultaneous", "--steps", 2)
-    assert "needs at least 78" in cli("run", runs, *options, "--out", tmp_path / "o").stderr
+    result = cli("run", runs, *options, "--out", tmp_path / "o")
+    assert result.exit_code and "needs at least 78" in result.stderr
