@@ -76,8 +76,8 @@ PIPELINES = [
     ),
     Mutant(
         "a fraction or a mean on fewer points",
-        "conformal/support.py",
-        "too_few = difference.fewer and claim is Claim.SAME_POINTS",
+        "conformal/points/decision.py",
+        "too_few = difference.fewer and self.claim is Claim.SAME_POINTS",
         "too_few = False",
     ),
     Mutant(
@@ -86,19 +86,24 @@ PIPELINES = [
         "if request.crowding == 1:",
         "if True:",
     ),
-    Mutant("own points anywhere", "conformal/support.py", "if difference.elsewhere:", "if False:"),
+    Mutant(
+        "own points anywhere",
+        "conformal/points/decision.py",
+        "if difference.elsewhere:",
+        "if False:",
+    ),
     Mutant(
         "a limit at points never observed", "conformal/band.py", "if self.mask_needed:", "if False:"
     ),
     Mutant(
         "no error of interpolating",
-        "conformal/location.py",
+        "conformal/points/location.py",
         "margin = self._interpolation_error(middle, corners) + ",
         "margin = ",
     ),
     Mutant(
         "a band outside the domain",
-        "conformal/reach.py",
+        "conformal/points/reach.py",
         "if self.banded is None or self.banded.all():",
         "if True:",
     ),
@@ -131,9 +136,9 @@ OTHERS = {
     "promises/test_points.py": [
         Mutant(
             "a maximum on fewer points",
-            "conformal/support.py",
-            "banded=banded, own=True",
-            "banded=banded, own=True, from_values=False",
+            "conformal/points/decision.py",
+            "from_values=difference.fewer and",
+            "from_values=not reach.own and",
         ),
     ],
     "promises/test_online.py": [
@@ -157,6 +162,12 @@ OTHERS = {
             "conformal/witness.py",
             "ends_of(scorer.score, prediction, threshold)",
             "(prediction.center - 1, prediction.center + 1)",
+        ),
+        Mutant(
+            "a model that looks at its batch",
+            "conformal/witness.py",
+            "        if changed:",
+            "        if False:",
         ),
         Mutant(
             "coordinates passed as a setting",

@@ -9,15 +9,17 @@ import numpy as np
 
 from cdeeponet import registry, team
 from cdeeponet.conformal.band import UNFAMILIAR, Band
+from cdeeponet.conformal.folds import Folds
 from cdeeponet.conformal.metrics import Metrics
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.online import Online
+from cdeeponet.conformal.points.decision import Claim, decide
+from cdeeponet.conformal.points.reach import Reach
+from cdeeponet.conformal.points.support import Support
 from cdeeponet.conformal.rank import exact
-from cdeeponet.conformal.reach import Reach
 from cdeeponet.conformal.reuse import CalibrationSample
 from cdeeponet.conformal.rule import Ends, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
-from cdeeponet.conformal.support import Claim, Support
 from cdeeponet.conformal.tally import Tally
 from cdeeponet.conformal.witness import Witness
 from cdeeponet.data.arrays import Array
@@ -30,8 +32,10 @@ from cdeeponet.data.spool import Spool
 from cdeeponet.data.stored import derived
 from cdeeponet.errors import GuaranteeError, warn
 from cdeeponet.files.paths import PathLike, replacing
+from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.given import takes_predictions
 from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.wrapped import Wrapped
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,7 +47,15 @@ class Calibrated:
     novelty: NoveltyDetector
     sample: CalibrationSample
     witnesses: tuple[Witness | None, ...]
-    """Of the operator, or under CV+ of each fold's."""
+    """One for each of `scored_operators`."""
+
+    @property
+    def scored_operators(self) -> list[Operator]:
+        """Those whose errors were calibrated: the operator, or under CV+ each fold's."""
+        if isinstance(self.rule, Folds):
+            assert isinstance(self.operator, Blend)
+            return self.operator.parts
+        return [self.operator]
 
     def predict(
         self,
@@ -219,10 +231,19 @@ class Calibrated:
     def _reach(self, request: Request) -> Reach:
         request.query.require_shapes(self.scorer.layout.shapes)
         leaves_grid = self.rule.leaves_grid and not takes_predictions(self.operator)
-        return self.support.reach(self.scorer, request, leaves_grid)
+        return decide(self.support, self.scorer, request, leaves_grid)
 
     def _blocks(self, request: Request, reach: Reach) -> Iterable[Ends]:
+        self._require_steady(len(request.query))
         return reach.bands(self.rule, self.operator, self.scorer, request)
+
+    def _require_steady(self, functions: int) -> None:
+        """Asks a wrapped model about one calibration function again: for its first band, and
+        whenever a batch is so large that this costs little."""
+        for operator, witness in zip(self.scored_operators, self.witnesses, strict=True):
+            wrapped = any(isinstance(part, Wrapped) for part in operator.components)
+            if wrapped and witness and (functions >= 32 or not witness.found_steady):
+                witness.require_steady(operator, self.scorer)
 
     def _gathered(
         self, request: Request, reach: Reach, folder: Path | None = None

@@ -15,6 +15,7 @@ from cdeeponet.conformal.group_scores import GroupScores, readings_of
 from cdeeponet.conformal.guarantees import FractionOfPoints, Guarantee, PerLocation, as_guarantee
 from cdeeponet.conformal.layout import Layout
 from cdeeponet.conformal.novelty import NoveltyDetector
+from cdeeponet.conformal.points.support import Support
 from cdeeponet.conformal.reuse import CalibrationSample
 from cdeeponet.conformal.rule import Rule
 from cdeeponet.conformal.scored import Scored, require_operator
@@ -22,7 +23,6 @@ from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted, effective_size
 from cdeeponet.conformal.split import Split
 from cdeeponet.conformal.subject import Subject
-from cdeeponet.conformal.support import Support
 from cdeeponet.data.arrays import Array, whole_number
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain

@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from cdeeponet import registry, team
+from cdeeponet.conformal.points.decision import Claim
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import require_inverse, scores_of
-from cdeeponet.conformal.support import Claim
 from cdeeponet.conformal.witness import Witness
 from cdeeponet.data.arrays import Array, first_index
 from cdeeponet.data.dataset import OperatorData

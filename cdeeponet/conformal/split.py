@@ -79,7 +79,7 @@ class Split(Thresholds):
             fewest = self.scores[group].readings[0]
             observed = infinite & (self.scores[group].readings[-1].counts > 0)
             if not observed.any() and not self.grouped:
-                return  # `Support` warns of points that were never observed, if they are asked for
+                return  # `Reach` warns of points that were never observed, if they are asked for
             count = fewest.counts[observed if observed.any() else infinite].min()
             averaged = fewest.averaged
         needed = calibration_size(request.alpha, request.delta, averaged)

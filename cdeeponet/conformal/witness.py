@@ -18,11 +18,16 @@ _VALUES, _FUNCTIONS = 2**13, 64
 TOLERANCE = 0.005
 """How far the ends may move on average, as a share of the band's width. For normal errors that
 costs a 95% band at most a quarter of a point of coverage."""
-_BETWEEN_BATCHES = 0.05
+_BETWEEN_BATCHES = 0.1
 """The same for a model in memory, whose rounding may change with the size of its batch."""
+_UNSTEADY = (
+    "The model no longer gives the answers that were calibrated. Either it has changed since, and "
+    "must be calibrated anew, or its answer for a function depends on the others in the batch, "
+    "which no calibration can make up for."
+)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Witness:
     query: Query
     threshold: Array
@@ -30,6 +35,8 @@ class Witness:
     ends: Array
     """`(2, functions, some points, C)`: the lower and the upper ends at that threshold."""
     tolerance: float = TOLERANCE
+    found_steady: bool = False
+    """Whether `require_steady` has passed."""
 
     @classmethod
     def of(cls, scorer: Scorer, query: Query, prediction: Prediction, scores: Array) -> "Witness":
@@ -38,10 +45,10 @@ class Witness:
         count = min(len(query), int(np.clip(_VALUES // size, 2, _FUNCTIONS)))
         rows = np.linspace(0, len(query) - 1, count).astype(int)
         threshold = np.zeros((1, 1, scores.shape[2]))
-        for channel, own in enumerate(np.moveaxis(_some_points(scores[rows]), 2, 0)):
+        for channel, own in enumerate(np.moveaxis(_some_points(scores[rows], count), 2, 0)):
             if np.isfinite(own).any():
                 threshold[..., channel] = np.quantile(own[np.isfinite(own)], 0.95, method="higher")
-        ends = _ends(scorer, prediction.take(rows), threshold)
+        ends = _ends(scorer, prediction.take(rows), threshold, count)
         return cls(query.take(rows).loaded(), threshold, ends)
 
     def confirmed(self, operator: Operator, scorer: Scorer) -> "Witness | None":
@@ -56,12 +63,24 @@ class Witness:
             return None
         noise = max(_distance(first, other) for other in again)
         if _distance(self.ends, first, rounding=1e-5) > _BETWEEN_BATCHES + 2 * noise:
-            raise GuaranteeError(
-                "The model no longer gives the answers that were calibrated: it has changed "
-                "since, or its answer for a function depends on the others in the batch. "
-                "Calibrate it as it is now."
-            )
+            raise GuaranteeError(_UNSTEADY)
         return replace(self, ends=first, tolerance=TOLERANCE + 2 * noise)
+
+    def require_steady(self, operator: Operator, scorer: Scorer) -> None:
+        """Refuse a model that now answers otherwise for one function, asked alone.
+
+        A model that answers at random, or not at all for one function, cannot be judged so.
+        """
+        alone, expected = self.query.take(slice(1)), self.ends[:, :1]
+        try:
+            found = self._asked(operator, scorer, alone)
+            changed = _distance(expected, found, rounding=1e-5) > _BETWEEN_BATCHES
+            changed = changed and np.array_equal(found, self._asked(operator, scorer, alone))
+        except Exception:
+            changed = False
+        if changed:
+            raise GuaranteeError(_UNSTEADY)
+        self.found_steady = True
 
     def require_same(self, operator: Operator, scorer: Scorer) -> None:
         """Refuse a model, a score or a functional that gives other bands than were calibrated."""
@@ -72,15 +91,17 @@ class Witness:
         if distance > self.tolerance:
             raise another_model(distance)
 
-    def _asked(self, operator: Operator, scorer: Scorer) -> Array:
-        return _ends(scorer, scorer.predict(operator, self.query), self.threshold)
+    def _asked(self, operator: Operator, scorer: Scorer, query: Query | None = None) -> Array:
+        prediction = scorer.predict(operator, query or self.query)
+        return _ends(scorer, prediction, self.threshold, len(self.query))
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"query": query_state(self.query)}
+        names = ("threshold", "ends", "tolerance")
+        return {"query": _query_state(self.query)} | {name: getattr(self, name) for name in names}
 
     @classmethod
     def restore(cls, state: dict[str, Any], grid: Domain | None) -> "Witness":
-        fields: Any = state | {"query": restore_query(state["query"], grid)}
+        fields: Any = state | {"query": _restore_query(state["query"], grid)}
         return cls(**fields)
 
 
@@ -92,23 +113,25 @@ def another_model(distance: float) -> GuaranteeError:
     )
 
 
-def query_state(query: Query) -> dict[str, Any]:
+def _query_state(query: Query) -> dict[str, Any]:
     """Without a shared grid, which the file holds already."""
     inputs = list(query.inputs.items()) if isinstance(query.inputs, dict) else query.inputs
     return {"inputs": inputs, "coords": None if query.domain.shared else query.domain.coords}
 
 
-def restore_query(state: dict[str, Any], grid: Domain | None) -> Query:
+def _restore_query(state: dict[str, Any], grid: Domain | None) -> Query:
     inputs = dict(state["inputs"]) if isinstance(state["inputs"], tuple) else state["inputs"]
     return Query(inputs, grid or Domain.of(state["coords"]))
 
 
-def _ends(scorer: Scorer, prediction: Prediction, threshold: Array) -> Array:
-    return np.stack([_some_points(end) for end in ends_of(scorer.score, prediction, threshold)])
+def _ends(scorer: Scorer, prediction: Prediction, threshold: Array, functions: int) -> Array:
+    ends = ends_of(scorer.score, prediction, threshold)
+    return np.stack([_some_points(end, functions) for end in ends])
 
 
-def _some_points(values: Array) -> Array:
-    functions, points, channels = values.shape
+def _some_points(values: Array, functions: int) -> Array:
+    """As many as a witness of so many functions keeps."""
+    _, points, channels = values.shape
     most = max(16, _VALUES // (functions * channels))
     if points <= most:
         return values

@@ -11,6 +11,7 @@ import numpy as np
 from cdeeponet.data.arrays import Array, Rows, require_finite
 from cdeeponet.data.checks import as_mask, as_sensors, check_outputs
 from cdeeponet.data.domain import Coords, Domain
+from cdeeponet.data.fidelity import cheap_fingerprints, resampled
 from cdeeponet.data.labels import as_labels, as_weights
 from cdeeponet.data.names import describe
 from cdeeponet.data.query import Inputs, Query, as_inputs
@@ -224,6 +225,10 @@ class OperatorData:
             return self.domain.axes
         return Domain.of(None, shape).axes if shape else None
 
+    def inputs_at_sensors_of(self, other: "OperatorData") -> dict[str, Array]:
+        """Each input by name, interpolated to where the other's was sampled."""
+        return resampled(self.query.named, self, other)
+
     def require_channels(self, channels: int) -> None:
         if self.channels != channels:
             raise DataError(
@@ -240,7 +245,7 @@ class OperatorData:
         if self.low_fidelity is not None:
             # A cheap run of a function that is left out would leak it into training.
             left_out = np.setdiff1d(self.query.fingerprints, self.query.fingerprints[rows])
-            kept = ~np.isin(self.low_fidelity.query.fingerprints, left_out)
+            kept = ~np.isin(cheap_fingerprints(self, self.low_fidelity), left_out)
             if not kept.all():
                 part.low_fidelity = self.low_fidelity[kept] if kept.any() else None
         return part

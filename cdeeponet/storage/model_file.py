@@ -9,12 +9,12 @@ from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.folds import Folds
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.online import Online
+from cdeeponet.conformal.points.support import Support
 from cdeeponet.conformal.reuse import CalibrationSample
 from cdeeponet.conformal.rule import Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted
 from cdeeponet.conformal.split import Split
-from cdeeponet.conformal.support import Support
 from cdeeponet.conformal.witness import Witness
 from cdeeponet.errors import FileError
 from cdeeponet.files.paths import PathLike
@@ -41,7 +41,9 @@ def save(calibrated: Calibrated, path: PathLike) -> None:
     if _rests_on_outside_code(calibrated):
         witnesses = [
             witness and witness.confirmed(operator, calibrated.scorer)
-            for operator, witness in zip(_scored(calibrated), calibrated.witnesses, strict=True)
+            for operator, witness in zip(
+                calibrated.scored_operators, calibrated.witnesses, strict=True
+            )
         ]
     tree["witnesses"] = [witness and witness.state() for witness in witnesses]
     write_archive(path, tree | {"origin": calibrated.operator.origin.state()})
@@ -98,21 +100,13 @@ def load(
         CalibrationSample(**state["sample"]),
         tuple(own and Witness.restore(own, scorer.layout.grid) for own in state["witnesses"]),
     )
-    for part, witness in zip(_scored(calibrated), calibrated.witnesses, strict=True):
+    for part, witness in zip(calibrated.scored_operators, calibrated.witnesses, strict=True):
         if witness is not None:
             witness.require_same(part, scorer)
     if "format 2" in state:
-        witnesses = checked_by_format_2(_scored(calibrated), scorer, state["format 2"])
+        witnesses = checked_by_format_2(calibrated.scored_operators, scorer, state["format 2"])
         calibrated = replace(calibrated, witnesses=witnesses)
     return calibrated
-
-
-def _scored(calibrated: Calibrated) -> list[Operator]:
-    """The operators whose errors were calibrated."""
-    if isinstance(calibrated.rule, Folds):
-        assert isinstance(calibrated.operator, Blend)
-        return calibrated.operator.parts
-    return [calibrated.operator]
 
 
 def _rests_on_outside_code(calibrated: Calibrated) -> bool:

@@ -48,6 +48,18 @@ def test_cheap_runs_of_calibration_inputs_never_train():
         cd.calibrate(cd.fit(train, "multifidelity", steps=3), cal)
 
 
+@pytest.mark.parametrize("sensors", [25, 97])
+def test_cheap_runs_of_calibration_inputs_are_known_at_other_sensors(sensors):
+    fine = cd.problem("pendulum", sensors=1153).sample(100)
+    low, high = (
+        (fine.inputs[:, ::step], fine.coords[::step], fine.outputs[:, ::step])
+        for step in (1152 // (sensors - 1), 18)
+    )
+    data = cd.OperatorData(high[0][:60], high[1], high[2][:60], low_fidelity=cd.OperatorData(*low))
+    train, _ = data.split(30, 30, shuffle=False)
+    np.testing.assert_equal(train.low_fidelity.inputs, low[0][np.r_[:30, 60:100]])
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [

@@ -44,11 +44,20 @@ def test_a_model_that_answers_at_random_reopens_but_another_does_not(path):
         cd.load(path, lambda u: u + 0.2)
 
 
-def test_a_model_that_has_changed_since_calibration_is_not_saved(path):
+def test_a_model_that_has_changed_since_calibration_gives_no_band_and_is_not_saved(path):
     calibrated = cd.calibrate(cd.wrap(module := torch.nn.Linear(6, 6)), DATA)
+    calibrated.predict(DATA.inputs)
     module.bias.data += 1
     with pytest.raises(cd.GuaranteeError, match="changed since"):
+        calibrated.predict(DATA.inputs)
+    with pytest.raises(cd.GuaranteeError, match="changed since"):
         calibrated.save(path)
+
+
+def test_a_model_that_looks_at_its_batch_gives_no_band():
+    calibrated = cd.calibrate(cd.wrap(lambda u: u - u.mean(axis=0)), DATA)
+    with pytest.raises(cd.GuaranteeError, match="others in the batch"):
+        calibrated.predict(DATA.inputs[:2])
 
 
 def test_another_functional_and_folds_in_another_order_are_refused(path):

@@ -3,9 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 from pydantic import field_validator
-from scipy.interpolate import make_interp_spline
 
 from cdeeponet import (
     DataError,
@@ -73,18 +71,7 @@ def _like(data: OperatorData) -> OperatorData:
             "The multifidelity model needs low-fidelity runs: pass OperatorData(..., "
             "low_fidelity=other), or --low-fidelity FILE."
         )
-    inputs = {}
-    for name, array in low.query.named.items():
-        source, target = low.sensor_axes(name), data.sensor_axes(name)
-        if source is not None and target is not None and len(source) == len(target):
-            for axis, (old, new) in enumerate(zip(source, target, strict=True), start=1):
-                if not np.array_equal(old, new):
-                    order = np.argsort(old)
-                    array = np.take(array, order, axis)
-                    array = make_interp_spline(old[order], array, min(3, len(old) - 1), axis=axis)(
-                        new
-                    )
-        inputs[name] = array
+    inputs = low.inputs_at_sensors_of(data)
     given = inputs if isinstance(low.inputs, dict) else inputs["inputs"]
     low = OperatorData(given, low.coords, low.outputs, mask=low.mask)
     low.query.require_shapes(data.query.shapes)

@@ -1,4 +1,4 @@
-"""The band at the points asked for, made in the way that `Support` has allowed."""
+"""The band at the points asked for, made in the way that `decide` has allowed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cdeeponet.conformal.guarantees import Pointwise
-from cdeeponet.conformal.location import Location
+from cdeeponet.conformal.points.location import Location
+from cdeeponet.conformal.points.sampling import Observations
 from cdeeponet.conformal.rule import Ends, Request, Rule
-from cdeeponet.conformal.sampling import Observations
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Array, chunks
 from cdeeponet.errors import warn

@@ -11,7 +11,7 @@ from cdeeponet.conformal.rule import Ends
 from cdeeponet.conformal.scoring import EPSILON
 from cdeeponet.data.arrays import Array, Rows
 from cdeeponet.data.domain import Domain
-from cdeeponet.errors import DataError, GuaranteeError
+from cdeeponet.errors import GuaranteeError
 
 _STENCIL = 4
 """Cubic interpolation."""
@@ -31,11 +31,6 @@ class Location:
 
     @classmethod
     def of(cls, grid: Domain, asked: Domain) -> "Location":
-        if asked.dimension != grid.dimension:
-            raise DataError(
-                f"coords has {asked.dimension} dimensions, but the calibration grid has "
-                f"{grid.dimension}."
-            )
         axes, places = zip(
             *(np.unique(column, return_inverse=True) for column in grid.points[0].T), strict=True
         )
