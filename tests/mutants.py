@@ -46,12 +46,11 @@ RANK_RULE = [
     Mutant(
         "pooled points",
         "conformal/group_scores.py",
-        "            return SortedScores.of(\n",
-        "            part = np.asarray(part).reshape(-1, 1, part.shape[2])\n"
-        "            return SortedScores.of(part, np.arange(len(part))) or SortedScores.of(\n",
+        "SortedScores.of(part, reading.units[own], own_weights)",
+        "SortedScores.of(p := np.reshape(part, (-1, 1, part.shape[2])), np.arange(len(p)))",
     ),
     Mutant(
-        "no test weight", "conformal/sorted_scores.py", "totals + weights", "totals + 0 * weights"
+        "no test weight", "conformal/sorted_scores.py", "self.new_mass * weights", "0 * weights"
     ),
 ]
 # The check of whole pipelines must catch these by itself.
@@ -59,14 +58,14 @@ PIPELINES = [
     Mutant(
         "equal inputs count only once",
         "conformal/group_scores.py",
-        "return [designs, Reading(data.draws, everyone)]",
-        "return [designs]",
+        "return [designs, Reading(",
+        "return [designs] or [Reading(",
     ),
     Mutant(
         "equal inputs count only as ties",
         "conformal/group_scores.py",
-        "return [designs, Reading(data.draws, everyone)]",
-        "return [Reading(data.draws, everyone)]",
+        "return [designs, Reading(",
+        "return [Reading(",
     ),
     Mutant(
         "a record that is not of the bands issued",
@@ -124,6 +123,12 @@ OTHERS = {
             "return number_by_appearance(self._repeats.designs[self._rows])",
             "found = number_by_appearance(self._repeats.designs[self._rows]); "
             "return found if found.any() else self.draws",
+        ),
+        Mutant(
+            "ties dealt out together count as dealt singly",
+            "conformal/group_scores.py",
+            "max(1, data.dealt_together)",
+            "1",
         ),
         Mutant("a common input kept whole", "data/repeats.py", "_COMMON = 5", "_COMMON = 10**9"),
         Mutant(

@@ -18,7 +18,7 @@ from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.rank import calibration_size
 from cdeeponet.conformal.rule import Request
 from cdeeponet.data.labels import rows_by_group
-from cdeeponet.data.repeats import IF_TIES, TIES
+from cdeeponet.data.repeats import IF_TIES, TIES, WHICH_READING
 from cdeeponet.errors import warn
 
 Parts = dict[str, cd.OperatorData]
@@ -154,6 +154,12 @@ class Run:
                     f"the split leaves {count}{where}. Use more runs, a larger --alpha or --folds."
                     + advice
                 )
+            if not self.folds and not cal.equal_inputs and cal.dealt_together > 1:
+                sets = len(np.unique(cal.draws[rows])) // cal.dealt_together
+                if sets < calibration_size(self.alpha, self.delta, averaged=True):
+                    raise cd.GuaranteeError(
+                        f"The split leaves too few calibration functions. {WHICH_READING}"
+                    )
         if self.folds and self.delta is not None:
             raise cd.GuaranteeError("No guarantee is known for CV+ with --delta.")
 

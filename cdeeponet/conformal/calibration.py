@@ -29,7 +29,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.query import Query, as_inputs
 from cdeeponet.data.ratio import LikelihoodRatio
-from cdeeponet.data.repeats import TIES
+from cdeeponet.data.repeats import TIES, WHICH_READING
 from cdeeponet.data.splitting import shuffled
 from cdeeponet.errors import GuaranteeError, SettingsError
 from cdeeponet.interfaces.score import ScoreFunction
@@ -161,11 +161,7 @@ def _require_one_reading(data: OperatorData) -> None:
     first_of_draw = np.unique(data.draws, return_index=True)[1]
     shares = np.bincount(data.units[first_of_draw]) / len(first_of_draw)
     if np.abs(shares - 1 / len(shares)).sum() / 2 > 0.05:
-        raise GuaranteeError(
-            "Some inputs occur more often than others, and CV+ must know why. Pass "
-            "equal_inputs='replicates' with the data if they are runs of one design, or 'ties' if "
-            "they are independent draws; on the command line, --equal-inputs."
-        )
+        raise GuaranteeError(f"CV+ cannot serve both readings of equal inputs. {WHICH_READING}")
 
 
 def scorer_for(

@@ -1,6 +1,6 @@
 """The sorted scores of each group of calibration functions, under each reading of their units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ class Reading:
     units: Array
     counted: Array
     """Whether each function counts at all."""
+    new_mass: int = 1
+    """See `SortedScores.new_mass`."""
 
 
 def readings_of(data: OperatorData, origin: Origin) -> list[Reading]:
@@ -31,9 +33,9 @@ def readings_of(data: OperatorData, origin: Origin) -> list[Reading]:
         return [Reading(data.units, everyone)]
     # A common input may have been trained on too. It is then a new draw, but no new design.
     designs = Reading(data.units, ~origin.has_seen(data.query))
-    if designs.counted.all() and not data.has_replicates:
+    if designs.counted.all() and not data.has_replicates and data.dealt_together < 2:
         return [designs]
-    return [designs, Reading(data.draws, everyone)]
+    return [designs, Reading(data.draws, everyone, max(1, data.dealt_together))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +65,9 @@ class GroupScores:
                 nothing = np.full((cells, 1), np.inf), np.zeros((cells, 0)), np.zeros(cells, int)
                 return SortedScores(*nothing, averaged=False)
             part = values if len(own) == len(values) else view(values, own)
-            return SortedScores.of(
-                part, reading.units[own], None if weights is None else weights[own]
-            )
+            own_weights = None if weights is None else weights[own]
+            found = SortedScores.of(part, reading.units[own], own_weights)
+            return replace(found, new_mass=reading.new_mass)
 
         return cls(
             tuple(sort(scores, reading) for reading in readings),

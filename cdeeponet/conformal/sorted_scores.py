@@ -1,7 +1,8 @@
 """Calibration scores, sorted once, so that the threshold for any level is a look-up."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -33,6 +34,9 @@ class SortedScores:
     """`(cells,)`: the units that were observed in each cell."""
     averaged: bool
     """Whether a unit may have several scores in a cell."""
+    new_mass: int = 1
+    """The units that a new one stands for. It is more than 1 where they were dealt out in sets,
+    since a calibration that lacks one of a set lacks them all."""
 
     @classmethod
     def of(
@@ -65,8 +69,15 @@ class SortedScores:
     def required(self, alpha: Level, delta: Level | None) -> Array:
         """`(cells,)`: the mass that each threshold must reach."""
         counts, which = self._distinct_counts
-        found = [float(required_mass(int(n), alpha, delta, self.averaged)) for n in counts]
-        return np.array(found)[which]
+        return np.array([float(self._required(int(n), alpha, delta)) for n in counts])[which]
+
+    def _required(self, n: int, alpha: Level, delta: Level | None) -> Fraction:
+        if self.new_mass == 1:
+            return required_mass(n, alpha, delta, self.averaged)
+        if delta is None:
+            return (n + self.new_mass) * (1 - exact(alpha))
+        sets, rest = divmod(n, self.new_mass)
+        return rest + self.new_mass * required_mass(sets, alpha, delta, averaged=True)
 
     def threshold(self, alpha: Level, delta: Level | None = None) -> Array:
         """`(cells,)`: min{t : Σ F_i(t) ≥ (n + 1)(1 - α)}, or its form for δ."""
@@ -78,12 +89,12 @@ class SortedScores:
         # Less the rounding of the sums, so that equal weights give the unweighted threshold.
         level = float(1 - exact(alpha)) * (1 - 1e-14)
         totals = self.masses.max(axis=1, keepdims=True, initial=0)
-        return self.reaching(level * (totals + weights)).T
+        return self.reaching(level * (totals + self.new_mass * weights)).T
 
     def reaching(self, required: Array) -> Array:
         """The least scores whose masses are at least these, both as `(cells, any)`."""
         if self.masses is None:
-            places = np.ceil(required).astype(int) - 1
+            places = np.ceil(required).astype(int).clip(max=self.values.shape[1]) - 1
         else:
             places = np.array(list(map(np.searchsorted, self.masses, required)))
         return np.take_along_axis(self.values, places, axis=1)
@@ -93,7 +104,7 @@ class SortedScores:
         return np.unique(self.counts, return_inverse=True)
 
     def state(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("values", "masses", "counts", "averaged")}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 class _Cell:

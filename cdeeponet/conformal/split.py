@@ -13,7 +13,7 @@ from cdeeponet.conformal.rule import Law, Request, Thresholds
 from cdeeponet.conformal.subject import Subject
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.labels import rows_by_group
-from cdeeponet.data.repeats import IF_TIES
+from cdeeponet.data.repeats import IF_TIES, WHICH_READING
 from cdeeponet.errors import GuaranteeError, warn
 
 
@@ -91,6 +91,8 @@ class Split(Thresholds):
                 f"{level} needs at least {needed} independent calibration functions, but there "
                 f"are {count}.{advice}"
             )
+        elif group in self.scores and self.scores[group].readings[-1].new_mass > 1:
+            reason = f"too few calibration functions to serve both readings. {WHICH_READING}"
         elif request.crowding > 1:
             reason = f"{level} needs more calibration functions at these points than on the grid."
         else:

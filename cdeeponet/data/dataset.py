@@ -15,7 +15,15 @@ from cdeeponet.data.fidelity import cheap_fingerprints, resampled
 from cdeeponet.data.labels import as_labels, as_weights
 from cdeeponet.data.names import describe
 from cdeeponet.data.query import Inputs, Query, as_inputs
-from cdeeponet.data.repeats import IF_TIES, REPLICATES, TIES, Repeats, as_reading
+from cdeeponet.data.repeats import (
+    IF_TIES,
+    REPLICATES,
+    TIES,
+    Repeats,
+    as_reading,
+    one_of_each,
+    typical_size,
+)
 from cdeeponet.data.splitting import number_by_appearance, split_rows
 from cdeeponet.data.stored import (
     as_values,
@@ -81,7 +89,9 @@ class OperatorData:
         self.clusters = as_labels(clusters, len(self), "clusters")
         self.equal_inputs = as_reading(equal_inputs)
         self._repeats, self._rows = Repeats(self.query, self.clusters), np.arange(len(self))
-        self._split_by_input = False
+        self.dealt_together = 0
+        """If `split` kept equal inputs together to make this part: how many draws a typical draw
+        was dealt out with, itself included. Such a part is no plain sample of ties."""
         self.weights = as_weights(weights, len(self))
         self.low_fidelity = low_fidelity
         if low_fidelity is not None:
@@ -200,10 +210,9 @@ class OperatorData:
     def assuming(self, equal_inputs: str | None) -> "OperatorData":
         """The same functions with this reading of equal inputs, unless they have one already.
 
-        A part for which `split` kept equal inputs together is no sample of ties, and stays as
-        it is.
+        A part that was `dealt_together` stays as it is.
         """
-        if self.equal_inputs or not equal_inputs or self._split_by_input:
+        if self.equal_inputs or not equal_inputs or self.dealt_together:
             return self
         part = copy.copy(self)
         part.__dict__.pop("units", None)
@@ -289,8 +298,10 @@ class OperatorData:
         except SettingsError as error:
             raise SettingsError(f"{error} {IF_TIES}") if by_input else error from None
         parts = tuple(self[np.sort(rows) if self.on_disk else rows] for rows in found)
-        for part in parts:
-            part._split_by_input |= by_input
+        if by_input:
+            together = int(typical_size(units[one_of_each(self.draws)]))
+            for part in parts:
+                part.dealt_together = max(together, self.dealt_together)
         return parts
 
     def scatter(self, points: int, rng: np.random.Generator) -> "OperatorData":

@@ -19,6 +19,11 @@ IF_TIES = (
     "If equal inputs are independent draws and not replicates of one design, pass "
     "equal_inputs='ties' with the data, or --equal-inputs ties."
 )
+WHICH_READING = (
+    "Some inputs occur more often than others. Pass equal_inputs='replicates' with the data if "
+    "they are runs of one design, or 'ties' if they are independent draws; on the command line, "
+    "--equal-inputs."
+)
 _COMMON = 5
 """An input is common if it occurs this many times more often than nine inputs in ten."""
 

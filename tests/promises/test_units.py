@@ -43,6 +43,22 @@ def test_a_common_value_is_dealt_to_every_part_and_may_calibrate_beside_training
         cd.calibrate(operator, train[~train.inputs.any(axis=1)])
 
 
+@pytest.mark.parametrize("values", [200, 1500])
+@pytest.mark.filterwarnings("ignore::cdeeponet.CdeeponetWarning")
+def test_a_split_that_keeps_uneven_ties_together_still_covers_new_draws(values):
+    """Errors grow with an input's frequency, and calibration lacks most frequent inputs."""
+    chance = np.linspace(0, 1, values) ** 4
+    chance /= chance.sum()
+    covered = []
+    for seed in range(100):
+        drawn = np.random.default_rng(seed).choice(values, 3000, p=chance)
+        data = cd.OperatorData(drawn, None, np.tile(chance[drawn, None], 4))
+        band = cd.calibrate(ZERO, data.split(0.8, 0.2, seed=seed)[1]).predict([values - 1])
+        covered.append((chance[chance <= band.upper[0, 0]].sum(), np.isfinite(band.width).all()))
+    coverage, finite = np.mean(covered, axis=0)
+    assert coverage > 0.945 and (finite == 1 or values == 200)
+
+
 def test_the_default_threshold_is_the_larger_of_the_two_readings():
     for noisier in (0, -1):
         each = np.r_[60, np.ones(39, int)]
