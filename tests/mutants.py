@@ -171,8 +171,8 @@ OTHERS = {
         Mutant(
             "a model that looks at its batch",
             "conformal/witness.py",
-            "        if changed:",
-            "        if False:",
+            "return moved and np",
+            "return False and np",
         ),
         Mutant(
             "coordinates passed as a setting",

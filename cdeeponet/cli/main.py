@@ -153,7 +153,11 @@ def calibrate(**given: Any) -> None:
 @options.outputs_file
 @options.out("MODEL", "The file for the updated model, which may be MODEL itself.")
 @options.data_keys
-@click.option("--alpha", type=float, help="The level to track, fixed at the first update.")
+@click.option(
+    "--alpha",
+    type=float,
+    help="The level of the bands given, fixed at the first update; else 0.05.",
+)
 @click.option("--rate", type=float, help="The step of the threshold after one run misses.")
 @click.option(
     "--issued-by",

@@ -76,7 +76,7 @@ outputs = _all(
         "--equal-inputs",
         metavar="replicates|ties",
         help="Whether they are runs of one design or independent draws; by default bands hold "
-        "for both.",
+        "for both, but equal predictions are ties.",
     ),
 )
 data_keys = _all(inputs, outputs, layout)

@@ -107,6 +107,9 @@ class Run:
                 if scratch is None:
                     return
                 setup = {_TITLES[name]: f"{len(parts[name])}" for name in wanted[:-1]}
+                if (cal := parts["calibration"]).equal_inputs == TIES and cal.repeated.any():
+                    distinct = len(np.unique(cal.query.fingerprints))
+                    setup["Distinct among them"] = f"{distinct}; equal ones count one by one"
                 setup["Time"] = f"{time.monotonic() - start:.1f} s"
                 setup["Seed"] = f"{self.sources.seed}"
                 metrics = self._write(scratch, calibrated, parts["test"], setup, tested)
@@ -148,11 +151,14 @@ class Run:
                 count = len(np.unique(units[~cal.tied[rows]]))
             if (count := count - count % max(1, min(self.folds or 1, count))) < needed:
                 where = "" if group is None else f" in group {group!r}"
-                advice = f" {IF_TIES}" if cal.has_replicates and not cal.equal_inputs else ""
+                advice = ""
+                if cal.has_replicates and not cal.equal_inputs:
+                    advice = f" {IF_TIES}"
+                elif self.sources.trains and not (self.folds or self.delta or group):
+                    advice = " With --folds, every run calibrates."
                 raise cd.GuaranteeError(
                     f"This level needs at least {needed} independent calibration functions, but "
-                    f"the split leaves {count}{where}. Use more runs, a larger --alpha or --folds."
-                    + advice
+                    f"the split leaves {count}{where}. Use more runs or a larger --alpha." + advice
                 )
             if not self.folds and not cal.equal_inputs and cal.dealt_together > 1:
                 sets = len(np.unique(cal.draws[rows])) // cal.dealt_together

@@ -8,6 +8,8 @@ import numpy as np
 
 import cdeeponet as cd
 from cdeeponet.cli.arguments import refuse_overwriting, show, take_calibration, take_reading
+from cdeeponet.conformal.online import Online
+from cdeeponet.errors import warn
 from cdeeponet.files import kinds
 from cdeeponet.files.assembly import Assembly
 from cdeeponet.files.later import read_like, read_query
@@ -30,10 +32,9 @@ def predict(
     band.save(out, **answers)
     click.echo(band.promise)
     for question, answer in answers.items():
-        counts = zip(*np.unique(answer, return_counts=True), strict=True)
         asked = f"Is the {band.subject} {_QUESTIONS[question]} {limits[question]:g}"
         where = " at any of these points" if band.domain.size > 1 else ""
-        click.echo(f"{asked}{where}? {', '.join(f'{n} {word}' for word, n in counts)}")
+        click.echo(f"{asked}{where}? {_counted(answer, band.names)}")
     click.echo(f"Wrote bands for {len(band.center)} functions to {out}")
 
 
@@ -58,9 +59,14 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
         earlier, data, reading = _open(given)
         inputs = shift_to and read_query(earlier.scorer.layout, Assembly(shift_to))[0]
         options = take_calibration(given, reading)
-        cd.calibrate(earlier.operator, data, shift_to=inputs, **options).save(out)
+        calibrated = cd.calibrate(earlier.operator, data, shift_to=inputs, **options)
+        calibrated.save(out)
         if team.leads:
-            click.echo(f"Calibrated on {len(data)} functions, and wrote {out}")
+            units = len(data.assuming(calibrated.scorer.layout.equal_inputs).representatives)
+            independent = f", of which {units} are independent" if units < len(data) else ""
+            click.echo(f"{calibrated} on {len(data)} functions{independent}. Wrote {out}")
+            if units < (needed := cd.plan(0.05)):
+                warn(f"A 95% band needs {needed} independent functions, and will be infinite.")
 
 
 def update(
@@ -70,8 +76,20 @@ def update(
     kinds.MODEL.require_replaceable(out)
     calibrated, data, _ = _open(given)
     issuer = cd.load(issued_by, device=given["device"]) if issued_by else None
-    calibrated.update(data, alpha, rate, issued_by=issuer).save(out)
-    click.echo(f"Followed {len(data)} functions, and wrote {out}")
+    updated = calibrated.update(data, alpha, rate, issued_by=issuer)
+    updated.save(out)
+    assert isinstance(updated.rule, Online)
+    click.echo(f"Followed {len(data)} functions at alpha={updated.rule.alpha}, and wrote {out}")
+
+
+def _counted(answers: cd.Array, names: cd.Names) -> str:
+    """How often each answer was given, for each output."""
+    columns, found = answers.reshape(len(answers), -1).T, []
+    for channel, own in enumerate(columns):
+        counts = zip(*np.unique(own, return_counts=True), strict=True)
+        name = f"{names.channel(channel, len(columns))}: " if len(columns) > 1 else ""
+        found.append(name + ", ".join(f"{n} {word}" for word, n in counts))
+    return "; ".join(found)
 
 
 def _open(given: dict[str, Any]) -> tuple[cd.Calibrated, cd.OperatorData, Assembly]:

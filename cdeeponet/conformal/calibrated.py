@@ -15,9 +15,9 @@ from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.online import Online
 from cdeeponet.conformal.points.decision import Claim, decide
 from cdeeponet.conformal.points.reach import Reach
-from cdeeponet.conformal.points.support import Support
+from cdeeponet.conformal.points.support import Support, hides_values
 from cdeeponet.conformal.rank import exact
-from cdeeponet.conformal.reuse import CalibrationSample
+from cdeeponet.conformal.reuse import CalibrationSample, checksum_of
 from cdeeponet.conformal.rule import Ends, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.tally import Tally
@@ -25,7 +25,7 @@ from cdeeponet.conformal.witness import Witness
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.labels import as_labels, as_weights
+from cdeeponet.data.labels import as_labels, as_weights, rows_by_group
 from cdeeponet.data.query import Query
 from cdeeponet.data.splitting import number_by_appearance
 from cdeeponet.data.spool import Spool
@@ -147,7 +147,10 @@ class Calibrated:
             request.mask is not None and not self.scorer.layout.masked
         ):
             law = replace(law, highest=1.0)  # other points may well be easier
-        return band, tally, tally.metrics(band, law)
+        unmasked = replace(reach.asking(request), mask=None)
+        groups = rows_by_group(test.groups) if self.rule.grouped else {}
+        by_group = {group: self.rule.law(unmasked.take(rows)) for group, rows in groups.items()}
+        return band, tally, tally.metrics(band, law, by_group)
 
     def report(
         self, test: OperatorData, path: PathLike, alpha: float = 0.05, delta: float | None = None
@@ -192,14 +195,27 @@ class Calibrated:
         self.scorer.require_bounds(data)
         issuer = replace(self, rule=rule)
         if issued_by is not None:
-            if not np.array_equal(issued_by.sample.inputs, self.sample.inputs):
+            earlier = Online.start(issued_by.rule, rule.alpha, None)
+            same = np.array_equal(issued_by.sample.inputs, self.sample.inputs)
+            if not same or earlier.batches > rule.batches:
                 raise GuaranteeError("issued_by= must be an earlier state of this calibration.")
-            issuer = replace(issued_by, rule=Online.start(issued_by.rule, rule.alpha, None))
+            issuer = replace(issued_by, rule=earlier)
         request, errors, done = issuer._request(data, rule.alpha, None), [], 0
         for _, lower, upper in issuer._blocks(request, issuer._reach(request)):
             y, observed = self.scorer.truth(data.block(slice(done, done := done + len(lower))))
             errors.append(self.scorer.misses((lower <= y) & (y <= upper), observed))
-        return replace(self, rule=rule.after(np.concatenate(errors)))
+        checksum = checksum_of(data)
+        if checksum == rule.checksum and len(data.representatives) > 1:
+            warn("This batch equals the one of the last update, and now counts twice.")
+        rule = replace(rule.after(np.concatenate(errors)), checksum=checksum)
+        updated = replace(self, rule=rule)
+        if request.mask is None or self.support.hidden:
+            return updated
+        # The thresholds now follow the misses of observed values, and of no others.
+        scorer = replace(self.scorer, layout=replace(self.scorer.layout, masked=True))
+        return replace(
+            updated, scorer=scorer, support=replace(self.support, hidden=hides_values(data))
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one file. A file that is there already is replaced only once this one is whole.
@@ -230,20 +246,19 @@ class Calibrated:
 
     def _reach(self, request: Request) -> Reach:
         request.query.require_shapes(self.scorer.layout.shapes)
-        leaves_grid = self.rule.leaves_grid and not takes_predictions(self.operator)
-        return decide(self.support, self.scorer, request, leaves_grid)
+        online, given = isinstance(self.rule, Online), takes_predictions(self.operator)
+        return decide(self.support, self.scorer, request, online=online, given=given)
 
     def _blocks(self, request: Request, reach: Reach) -> Iterable[Ends]:
         self._require_steady(len(request.query))
         return reach.bands(self.rule, self.operator, self.scorer, request)
 
     def _require_steady(self, functions: int) -> None:
-        """Asks a wrapped model about one calibration function again: for its first band, and
-        whenever a batch is so large that this costs little."""
+        """Refuses a wrapped model that no longer answers as it did in calibration."""
         for operator, witness in zip(self.scored_operators, self.witnesses, strict=True):
             wrapped = any(isinstance(part, Wrapped) for part in operator.components)
-            if wrapped and witness and (functions >= 32 or not witness.found_steady):
-                witness.require_steady(operator, self.scorer)
+            if wrapped and witness:
+                witness.require_steady(operator, self.scorer, functions)
 
     def _gathered(
         self, request: Request, reach: Reach, folder: Path | None = None
@@ -270,6 +285,9 @@ class Calibrated:
         if unfamiliar:
             warn(UNFAMILIAR)
         masked = scorer.layout.masked or request.mask is not None
+        subject = scorer.subject(masked)
+        if scorer.functional and reach.location:
+            subject += " at these points"
         promise = self.rule.promise(
             lambda level: scorer.claim(level, masked) + reach.condition, reach.asking(request)
         )
@@ -284,7 +302,7 @@ class Calibrated:
             unfamiliar,
             reach.whole,
             scorer.names,
-            subject=scorer.subject(masked),
+            subject=subject,
             mask=None if scorer.functional else request.mask,
             mask_needed=reach.mask_needed,
         )

@@ -172,7 +172,7 @@ def scorer_for(
         registry.resolve(ScoreFunction, "residual"),
         as_guarantee(guarantee),
         Layout.of(data),
-        None if functional is None else Functional.of(functional),
+        None if functional is None else Functional.of(functional, data),
         None if bounds is None else _bounds(bounds),
         None,
     )

@@ -16,8 +16,8 @@ def beta_binomial(m: int, a: float, b: float) -> Array:
     return weights / weights.sum()
 
 
-def coverage_range(shares: Array, law: Law) -> tuple[float, float]:
-    """Where the mean of the test units' covered shares falls 99 times in 100.
+def coverage_range(shares: Array, law: Law, tail: float = 0.005) -> tuple[float, float]:
+    """Where the mean of the test units' covered shares falls, but for this chance on each side.
 
     Exact for a unit that is covered or not. Shares between 0 and 1 vary less, which makes each
     unit worth several such; below 30 units that cannot be measured and is not counted on.
@@ -37,7 +37,7 @@ def coverage_range(shares: Array, law: Law) -> tuple[float, float]:
         cumulative = beta_binomial(m, level * n, (1 - level) * n).cumsum()
         return int(np.searchsorted(cumulative, probability)) / m
 
-    return quantile(law.lowest, 0.005, worth), quantile(law.highest, 0.995, worth_if_high)
+    return quantile(law.lowest, tail, worth), quantile(law.highest, 1 - tail, worth_if_high)
 
 
 def rank_test(

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, as_array, require_finite
+from cdeeponet.data.arrays import Array, as_array, chunks, require_finite
+from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
 from cdeeponet.errors import DataError, SettingsError, unknown
 from cdeeponet.operators.prediction import Prediction
@@ -19,16 +20,18 @@ NAMES = {"max": "maximum", "min": "minimum", "mean": "mean", "integral": "integr
 class Functional:
     rule: str | Array | Callable[[Array], Any]
     """A name, a weight for each point, or a function of an array shaped like the outputs."""
+    observed: Array | None = None
+    """`(P, C)`: a mask that all calibration functions share. A prediction is read there alone."""
 
     @classmethod
-    def of(cls, choice: Any) -> "Functional":
+    def of(cls, choice: Any, data: OperatorData) -> "Functional":
         if isinstance(choice, str):
             if choice not in NAMES:
                 raise SettingsError(unknown("functional", choice, NAMES))
         elif not callable(choice):
             choice = as_array(choice, "functional").astype(np.float64)
             require_finite(choice, "functional")
-        return cls(choice)
+        return cls(choice, _shared_mask(data))
 
     @property
     def name(self) -> str:
@@ -66,6 +69,8 @@ class Functional:
         center = whole.center
         if not domain.shared:
             center = np.where(domain.real[..., None], center, np.nan)
+        elif self.observed is not None and self.observed.shape == center.shape[1:]:
+            center = np.where(self.observed, center, np.nan)
         found = self(center, domain, channel_axis)
         if whole.below is None:
             return Prediction(found)
@@ -76,6 +81,15 @@ class Functional:
             ends = (center - below, center + above)
             sides = [np.abs(self(end, domain, channel_axis) - found) for end in ends]
         return Prediction(found, *sides).floored()
+
+
+def _shared_mask(data: OperatorData) -> Array | None:
+    if not (data.domain.shared and data.masked):
+        return None
+    first = data.block(slice(1)).observed[0]
+    blocks = chunks(len(data), first.size, 2**21)
+    same = all((data.block(rows).observed == first).all() for rows in blocks)
+    return np.array(first) if same and first.any(axis=0).all() else None
 
 
 def _weighted_sum(values: Array, weights: Array) -> Array:

@@ -50,7 +50,7 @@ class Metrics:
         return dict(_plain(vars(self)))
 
     def __repr__(self) -> str:
-        headline = [f"  {name:<25}{value}" for name, value in self.rows().items()]
+        headline = [f"  {name:<24} {value}" for name, value in self.rows().items()]
         outputs = self.output_rows()
         cells = [list(outputs[0]), *(list(row.values()) for row in outputs)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
@@ -63,6 +63,10 @@ class Metrics:
             "Test functions": f"{self.functions}",
             "Values inside": f"{self.coverage:.1%}",
             "Functions wholly inside": f"{self.function_coverage:.1%}",
+            **{
+                f"Promise kept in {group!r}": f"{coverage:.1%}"
+                for group, coverage in self.coverage_by_group.items()
+            },
             "Mean width": f"{self.width:.3g}",
             "Interval score": f"{self.interval_score:.3g}",
             "Relative L2 error": f"{self.relative_l2:.3g}",

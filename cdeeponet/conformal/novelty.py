@@ -157,6 +157,8 @@ class NoveltyDetector:
         """Ranks cannot tell that a few functions are beyond all others by far."""
         beyond = novelty > self._novelty_limit
         if self.size_limit is not None:
+            if sizes.max() > self.size_limit + np.log(1000):  # however few such there are
+                return True
             beyond |= sizes > self.size_limit
         return bool(2 * np.count_nonzero(beyond) >= len(beyond))
 

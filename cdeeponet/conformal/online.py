@@ -43,6 +43,8 @@ class Online(Thresholds):
     """s, for the latest batch."""
     variation: float = 0.0
     """V: the sum of the changes of s, from 0."""
+    checksum: int | None = None
+    """Of the latest batch."""
 
     @classmethod
     def start(cls, rule: Rule, alpha: float | None, rate: float | None) -> "Online":
@@ -106,10 +108,6 @@ class Online(Thresholds):
         """|miss rate - α| ≤ V R / (η T), where q has stayed within a range R."""
         spread = (self.highest - self.lowest) * (1 + 1e-9)  # which covers the rounding of q
         return self.variation * spread / (self.rate * np.maximum(self.steps, 1))
-
-    @property
-    def leaves_grid(self) -> bool:
-        return False
 
     def require_level(self, alpha: float) -> None:
         if exact(alpha) != exact(self.alpha):

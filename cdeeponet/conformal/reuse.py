@@ -1,4 +1,4 @@
-"""Recognising the calibration functions when they come back as test functions."""
+"""Recognising functions that come back: calibration functions, or a batch of an update."""
 
 import zlib
 from dataclasses import dataclass
@@ -24,9 +24,7 @@ class CalibrationSample:
 
     @classmethod
     def of(cls, data: OperatorData) -> "CalibrationSample":
-        values = data.query.width + data.domain.size * data.channels
-        count = min(len(data), int(np.clip(_VALUES // values, 4, _FUNCTIONS)))
-        sample = data.block(np.linspace(0, len(data) - 1, count).astype(int))
+        sample = _some(data)
         size = len(data) if data.repeated.any() else None
         return cls(sample.query.fingerprints, _checksums(sample), size)
 
@@ -42,6 +40,18 @@ class CalibrationSample:
 
     def state(self) -> dict[str, Any]:
         return vars(self)
+
+
+def checksum_of(data: OperatorData) -> int:
+    """Of some of its functions."""
+    sample = _some(data)
+    return zlib.crc32((sample.query.fingerprints ^ _checksums(sample)).tobytes())
+
+
+def _some(data: OperatorData) -> OperatorData:
+    values = data.query.width + data.domain.size * data.channels
+    count = min(len(data), int(np.clip(_VALUES // values, 4, _FUNCTIONS)))
+    return data.block(np.linspace(0, len(data) - 1, count).astype(int))
 
 
 def _checksums(data: OperatorData) -> Array:

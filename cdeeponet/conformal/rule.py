@@ -11,7 +11,7 @@ import numpy as np
 
 from cdeeponet.conformal.rank import exact
 from cdeeponet.conformal.scorer import Scorer
-from cdeeponet.data.arrays import Array
+from cdeeponet.data.arrays import Array, Rows
 from cdeeponet.data.query import Query
 from cdeeponet.data.stored import Values, view
 from cdeeponet.errors import GuaranteeError
@@ -42,7 +42,7 @@ class Request:
         """α / crowding, with the crowding rounded up to a thousandth."""
         return exact(self.alpha) / Fraction(math.ceil(1000 * self.crowding), 1000)
 
-    def take(self, rows: Array) -> "Request":
+    def take(self, rows: Rows) -> "Request":
         """For some of the functions."""
         each = ("groups", "weights", "clusters", "mask")
         parts = {name: view(own, rows) for name in each if (own := getattr(self, name)) is not None}
@@ -69,11 +69,6 @@ class Rule(ABC):
     def grouped(self) -> bool:
         """Whether each group of functions has its own thresholds."""
         return False
-
-    @property
-    def leaves_grid(self) -> bool:
-        """Whether it can serve other points than those of a shared calibration grid."""
-        return True
 
     @abstractmethod
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:

@@ -137,7 +137,7 @@ class Scorer:
         values = "observed values" if masked else "values"
         if self.functional is None:
             claim = self.guarantee.promise(level, values)
-        elif self.guarantee.joint:
+        elif self.guarantee.joint and (self.layout.channels > 1 or callable(self.functional.rule)):
             claim = self.guarantee.promise(level, f"{self.functional.name} values")
             if masked:
                 claim += ", each taken over the observed values"
@@ -157,6 +157,7 @@ class Scorer:
             "guarantee": {"name": self.guarantee.name, "params": self.guarantee.model_dump()},
             "layout": self.layout.state(),
             "functional": {"own": True} if callable(rule) else rule,
+            "functional_mask": self.functional and self.functional.observed,
             "bounds": self.bounds,
             "channel_units": self.channel_units,
         }
@@ -173,7 +174,7 @@ class Scorer:
             registry.restore(ScoreFunction, state["score"]),
             as_guarantee(state["guarantee"]["name"], **state["guarantee"]["params"]),
             Layout.restore(state["layout"]),
-            None if rule is None else Functional(rule),
+            None if rule is None else Functional(rule, state["functional_mask"]),
             state["bounds"],
             state["channel_units"],
         )

@@ -1,6 +1,7 @@
 """Compares bands with the truth block by block, and keeps a few numbers for each function."""
 
 from collections import defaultdict
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from cdeeponet.data.arrays import Array, chunks, nan_mean
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.splitting import number_by_appearance
 
 _SAMPLE = 2**22
 _VALUES = (1, 2)
@@ -73,19 +75,21 @@ class Tally:
             self.sample.append((inside, widths.clip(max=1e38).astype(np.float32), observed))
 
     def _kept(self, inside: Array, observed: Array) -> Array:
-        """How far each function keeps the promise, on average over its cells."""
-        return 1 - nan_mean(self.scorer.misses(inside, observed), 1)
+        """`(N, channels or 1)`: how far each function keeps the promise, in each channel that is
+        promised apart, on average over its cells."""
+        channels = 1 if self.scorer.guarantee.joint else inside.shape[2]
+        misses = self.scorer.misses(inside, observed)
+        return 1 - nan_mean(misses.reshape(len(misses), -1, channels), 1)
 
     def __getitem__(self, figure: str) -> Array:
         return np.concatenate(self.figures[figure])
 
-    def metrics(self, band: Band, law: Law) -> Metrics:
-        """`band` gives the level, the promise and the shape; it need not hold every function."""
-        units, kept, width = self.data.units, self["kept"], float(self["widths"].mean())
-        by_unit, strictly = (
-            np.bincount(units, self[name]) / np.bincount(units)
-            for name in ("kept", "kept strictly")
-        )
+    def metrics(self, band: Band, law: Law, by_group: dict[Any, Law]) -> Metrics:
+        """`band` gives the level, the promise and the shape; it need not hold every function.
+        `by_group` has the law of each group that was promised its own coverage."""
+        kept, width = nan_mean(self["kept"], 1), float(self["widths"].mean())
+        by_unit = _by_unit(kept, self.data.units)
+        strictly = _by_unit(nan_mean(self["kept strictly"], 1), self.data.units)
         expected = coverage_range(by_unit, law)
         located = self.located[0] / np.where(self.located[1], self.located[1], np.nan)
         located = np.atleast_1d(located.reshape(band.center.shape[1:]))
@@ -99,6 +103,8 @@ class Tally:
                 names, accuracy.error, accuracy.error_of_mean, widths, accuracy.range
             ),
         ]
+        if failing := self._failing_parts(by_group or {None: law}, names):
+            words[0] = verdict.of_parts(by_unit.mean(), failing)
         if band.unfamiliar:
             words.append(UNFAMILIAR)
         return Metrics(
@@ -128,6 +134,30 @@ class Tally:
             width_by_channel=widths.tolist(),
             range_by_channel=accuracy.range.tolist(),
         )
+
+    def _failing_parts(self, laws: dict[Any, Law], channels: list[str]) -> dict[str, float]:
+        """The coverage of each group and channel that falls short of its own promise.
+
+        All are tested together at a level of 0.1%.
+        """
+        kept, found = self["kept"], {}
+        parts = len(laws) * kept.shape[1]
+        groups = rows_by_group(None if None in laws else self.data.groups)
+        for group, channel in product(laws, range(kept.shape[1])) if parts > 1 else ():
+            own = kept[groups[group], channel]
+            units, own = self.data.units[groups[group]][~np.isnan(own)], own[~np.isnan(own)]
+            if not len(own):
+                continue
+            by_unit = _by_unit(own, number_by_appearance(units))
+            if by_unit.mean() < coverage_range(by_unit, laws[group], 0.001 / parts)[0] - 1e-12:
+                names = [] if group is None else [f"group {group!r}"]
+                names += [channels[channel]] if kept.shape[1] > 1 else []
+                found[", ".join(names)] = float(by_unit.mean())
+        return found
+
+
+def _by_unit(values: Array, units: Array) -> Array:
+    return np.bincount(units, values) / np.bincount(units)
 
 
 def _by_width(inside: Array, widths: Array, observed: Array) -> list[float]:

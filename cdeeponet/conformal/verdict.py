@@ -31,6 +31,8 @@ def of_coverage(
             "wider than it need be for these functions."
         )
     verdict = f"Coverage of {coverage:.1%} is consistent with the promise ({chance})."
+    if coverage > expected[1] + 1e-12:
+        verdict += " Values on the band's very ends raise it."
     if 1 - strictly < alpha / 2 and law.size * alpha < 2:
         verdict += (
             f" With only {law.size:.0f} calibration functions to go by, the band is wider than "
@@ -41,13 +43,22 @@ def of_coverage(
     return verdict
 
 
+def of_parts(coverage: float, failing: dict[str, float]) -> str:
+    """For groups or channels that fall short of their own promises."""
+    listed = "; ".join(f"{part} ({own:.1%})" for part, own in failing.items())
+    return (
+        f"Coverage is {coverage:.1%} in all, and is below what chance explains in {listed}: "
+        "these functions are probably not drawn like the calibration functions."
+    )
+
+
 def of_surrogate(
     names: list[str], error: Array, error_of_mean: Array, width: Array, extent: Array
 ) -> str:
     """Each array has a value for each output."""
     judged = np.flatnonzero(error_of_mean > 0)
     if not len(judged):
-        return "These outputs do not vary, so they cannot show how good the surrogate is."
+        return "It takes several test functions that differ to show how good the surrogate is."
     errors, widths = error[judged] / error_of_mean[judged], width[judged] / extent[judged]
     band = f"the band spans {_shares(widths)} of the output's range"
     if np.isinf(widths).any():

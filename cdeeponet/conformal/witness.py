@@ -1,5 +1,6 @@
 """A few calibration inputs with their bands, by which a model is known when it is given again."""
 
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -35,8 +36,8 @@ class Witness:
     ends: Array
     """`(2, functions, some points, C)`: the lower and the upper ends at that threshold."""
     tolerance: float = TOLERANCE
-    found_steady: bool = False
-    """Whether `require_steady` has passed."""
+    steady_at: float | None = None
+    """When `require_steady` last passed, on the clock of `time.monotonic`."""
 
     @classmethod
     def of(cls, scorer: Scorer, query: Query, prediction: Prediction, scores: Array) -> "Witness":
@@ -61,26 +62,35 @@ class Witness:
             first, *again = (self._asked(operator, scorer) for _ in range(3))
         except Exception:
             return None
-        noise = max(_distance(first, other) for other in again)
-        if _distance(self.ends, first, rounding=1e-5) > _BETWEEN_BATCHES + 2 * noise:
+        # Two answers of a random model differ by this much, to within five standard errors.
+        noise = sum(_distance(first, other) for other in again) / len(again)
+        noise *= 1 + 4 / len(self.query) ** 0.5
+        if _distance(self.ends, first, rounding=1e-5) > _BETWEEN_BATCHES + noise:
             raise GuaranteeError(_UNSTEADY)
-        return replace(self, ends=first, tolerance=TOLERANCE + 2 * noise)
+        return replace(self, ends=first, tolerance=TOLERANCE + noise)
 
-    def require_steady(self, operator: Operator, scorer: Scorer) -> None:
-        """Refuse a model that now answers otherwise for one function, asked alone.
+    def require_steady(self, operator: Operator, scorer: Scorer, batch: int) -> None:
+        """Refuse a model that now answers otherwise for single functions, before it gives bands.
 
-        A model that answers at random, or not at all for one function, cannot be judged so.
+        It is asked about four at first. Later it is asked about one, and only where that costs
+        little: before a large batch, or a second after the last time.
         """
-        alone, expected = self.query.take(slice(1)), self.ends[:, :1]
+        if self.steady_at is not None and batch < 32 and time.monotonic() < self.steady_at + 1:
+            return
+        for row in range(min(len(self.query), 4 if self.steady_at is None else 1)):
+            if self._has_changed(operator, scorer, slice(row, row + 1)):
+                raise GuaranteeError(_UNSTEADY)
+        self.steady_at = time.monotonic()
+
+    def _has_changed(self, operator: Operator, scorer: Scorer, rows: slice) -> bool:
+        """A model that answers at random, or not at all for these functions, cannot be judged."""
+        query = self.query.take(rows)
         try:
-            found = self._asked(operator, scorer, alone)
-            changed = _distance(expected, found, rounding=1e-5) > _BETWEEN_BATCHES
-            changed = changed and np.array_equal(found, self._asked(operator, scorer, alone))
+            found = self._asked(operator, scorer, query)
+            moved = _distance(self.ends[:, rows], found, rounding=1e-5) > _BETWEEN_BATCHES
+            return moved and np.array_equal(found, self._asked(operator, scorer, query))
         except Exception:
-            changed = False
-        if changed:
-            raise GuaranteeError(_UNSTEADY)
-        self.found_steady = True
+            return False
 
     def require_same(self, operator: Operator, scorer: Scorer) -> None:
         """Refuse a model, a score or a functional that gives other bands than were calibrated."""

@@ -25,6 +25,7 @@ class Names:
     """Of the tables of inputs and outputs, so that later ones may have another order."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The options of `read` that said how the arrays are laid out."""
+    mask: str | None = None
 
     def label(self, name: str) -> str:
         return f"{name} ({self.units[name]})" if name in self.units else name

@@ -90,11 +90,9 @@ class Assembly:
             return None
         return (self.target if self.target.called(key) else self.source).in_memory(key)
 
-    def coming_mask(self, channel_axis: tuple[int, ...]) -> Any:
+    def coming_mask(self, key: str, channel_axis: tuple[int, ...]) -> Any:
         """The mask in a file without outputs, with runs first and any channels last."""
-        if self.mask is None:
-            return None
-        key = self.source.spelled(self.mask)
+        key = self.source.spelled(key)
         shape, axis = self.source.shape(key), self.channel_axis or 0
         has_channels = abs(axis) < len(shape) and shape[axis:][:1] == channel_axis
         return self._arranged((key,), axis if has_channels else 0)
@@ -200,6 +198,7 @@ class Assembly:
         return replace(
             names,
             channels=channels,
+            mask=self.mask,
             units={key: str(unit) for key in known if (unit := variables[key].units)},
             columns=(self.source.variables[inputs[0]].columns, variables[keys[0]].columns),
             reading={"channel_axis": self.channel_axis, "runs_last": self.runs_last},

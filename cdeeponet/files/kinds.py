@@ -29,7 +29,7 @@ class Kind:
         named_so = self.extension is not None and path.name.endswith(self.extension)
         if other is None and named_so and _MARKED.holds(path):
             return
-        found = f"holds {other.name}" if other else "was not written by cdeeponet"
+        found = f"holds {other.name}" if other else "was not written by cdeeponet, or not all of it"
         raise FileError(
             f"{path} {found}, and would be replaced by {self.name}. Choose another place for "
             "the result."

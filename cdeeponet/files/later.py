@@ -16,7 +16,7 @@ def like(layout: Layout, given: Assembly) -> Assembly:
     """With the model's keys and layout wherever none are given and the file has them."""
     names, found = layout.names, {}
     given = replace(given, **{k: v for k, v in names.reading.items() if getattr(given, k) is None})
-    for role in ("inputs", "outputs", "coords", "groups", "clusters", "weights"):
+    for role in ("inputs", "outputs", "coords", "mask", "groups", "clusters", "weights"):
         known = getattr(names, role)
         if role == "outputs" and known == ",".join(names.channels):
             known = names.channels
@@ -48,13 +48,16 @@ def read_query(layout: Layout, given: Assembly) -> tuple[Any, Any, dict[str, Any
     file = remembered.source
     keys = file.keys(remembered.inputs) or _input_keys(layout, remembered)
     inputs = _renamed(layout, remembered.input_arrays(keys))
-    coords = roles.coords_of(file, file.keys(given.coords) or file.called("coords")[:1])
+    coord_keys = file.keys(remembered.coords) or file.called("coords")[:1]
+    coords = roles.coords_of(file, coord_keys, layout.grid.shape if layout.grid else ())
     names = ("groups", "clusters", "weights")
     labels = {name: remembered.label(getattr(remembered, name)) for name in names}
     if coords is None and roles.is_unaligned(file, keys):
         points = file.in_memory("X1")
         inputs, coords, _, labels = regroup(inputs, points, points, labels)
-    return inputs, coords, labels | {"mask": remembered.coming_mask(layout.channel_axis)}
+    if given.mask:
+        labels["mask"] = remembered.coming_mask(given.mask, layout.channel_axis)
+    return inputs, coords, labels
 
 
 def _input_keys(layout: Layout, given: Assembly) -> tuple[str, ...]:

@@ -20,6 +20,12 @@ from cdeeponet.files.kinds import Kind
 from cdeeponet.files.paths import PathLike, replacing
 from cdeeponet.files.variable import library
 
+_WRITTEN = (
+    *ENDS,
+    *("p_values", "exceeds", "falls_below", "alpha", "promise"),
+    *("coords", "coords_names", "output_names"),
+)
+
 
 def _npz(path: Path, band: Band, more: dict[str, Any]) -> None:
     with zipfile.ZipFile(path, "w") as archive:
@@ -96,16 +102,24 @@ def prepare(path: PathLike) -> Path:
 
 
 def holds_bands(path: Path) -> bool:
+    """Whether it holds bands, and nothing that the user has added to them."""
     if path.suffix.lower() == ".csv":
+        header = rb"function,.*center.*,lower.*,upper.*,p_values(,exceeds)?(,falls_below)?"
         with path.open("rb") as file:
-            return bool(
-                re.match(rb"function,.*center.*,lower.*,upper.*,p_values", file.read(2**14))
-            )
+            return bool(re.fullmatch(header, file.readline(2**14).strip()))
     if path.is_dir() and not all(
         (p / "zarr.json").exists() for p in path.iterdir() if p.name != "zarr.json"
     ):
         return False
-    return {*ENDS, "p_values"} <= read_variables(path).keys()
+    variables = read_variables(path)
+    # Coordinates have names of their own: each is an axis, or has a value for each point.
+    added = [
+        name
+        for name, variable in variables.items()
+        if name not in _WRITTEN
+        and variable.dims not in ((name,), ("point",), ("function", "point"))
+    ]
+    return {*ENDS, "p_values"} <= variables.keys() and not added
 
 
 BANDS = Kind("bands", holds_bands)

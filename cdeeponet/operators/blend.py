@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array
+from cdeeponet.data.arrays import Array, as_array
 from cdeeponet.data.query import Query
+from cdeeponet.errors import DataError
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
@@ -15,11 +16,21 @@ from cdeeponet.operators.prediction import Prediction
 
 @dataclass(eq=False, repr=False)
 class Blend(Operator):
-    """Only the centres are summed. The parts' spreads and their disagreement become clues."""
+    """The weighted sum of some operators' centres, with no spread.
+
+    It has seen every function that any of them has. Their spreads and their disagreement become
+    clues for a head that is fitted afterwards.
+    """
 
     parts: list[Operator]
     weights: Array
-    """`(parts, C)`, or `(parts, 1)` for all channels."""
+    """`(parts, C)`, or one number for each part."""
+
+    def __post_init__(self) -> None:
+        weights = as_array(self.weights, "weights")
+        if weights.shape[:1] != (len(self.parts),) or weights.ndim > 2:
+            raise DataError(f"weights has shape {weights.shape}, for {len(self.parts)} parts.")
+        self.weights = weights.reshape(len(self.parts), -1)
 
     @cached_property
     def origin(self) -> Origin:  # type: ignore[override]

@@ -9,7 +9,15 @@ from matplotlib.ticker import LogFormatter
 
 from cdeeponet.conformal.metrics import Metrics
 from cdeeponet.data.arrays import Array, nan_mean
-from cdeeponet.report.pictures import BLUE, INK, RED, draw_map, panels
+from cdeeponet.report.pictures import (
+    BLUE,
+    INK,
+    RED,
+    draw_map,
+    mark_no_band,
+    mark_no_band_on_map,
+    panels,
+)
 from cdeeponet.report.scene import Scene
 
 _BINS = 20
@@ -20,16 +28,22 @@ def draw_domain(figure: FigureBase, scene: Scene) -> None:
     shown = {f"mean width, {scene.label}": scene.width}
     if scene.truth is not None:
         shown["share of functions inside"] = scene.inside
-    points, means = _by_place(scene, list(shown.values()))
+    infinite = np.isinf(scene.upper - scene.lower).astype(float)
+    points, (no_band, *means) = _by_place(scene, [infinite, *shown.values()])
     for axes, title, values in zip(panels(figure, len(shown)), shown, means, strict=True):
         covers = title.startswith("share")
         if points.shape[1] > 1:
-            draw_map(axes, scene, points, values, title, cmap="cividis" if covers else "Blues")
+            colours = "cividis" if covers else "Blues"
+            sliced = draw_map(axes, scene, points, values, title, cmap=colours)
+            mark_no_band_on_map(axes, points[sliced], no_band[sliced] > 0)
             continue
         order = np.argsort(points[:, 0])
         axes.plot(points[order, 0], values[order], ".-", color=BLUE, ms=3, lw=1)
         axes.axhline(1 - scene.band.alpha if covers else 0, color=INK, lw=0.8, ls="--")
         axes.set(title=title, xlabel=scene.axis(0))
+        if no_band.any():
+            mark_no_band(axes, points[no_band > 0, 0])
+            axes.legend()
 
 
 def _by_place(scene: Scene, fields: list[Array]) -> tuple[Array, list[Array]]:

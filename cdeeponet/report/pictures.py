@@ -11,7 +11,7 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.report.scene import Scene
 
-BLUE, INK, RED = "#2166ac", "#1c2430", "#d6304b"
+BLUE, INK, RED, SAND = "#2166ac", "#1c2430", "#d6304b", "#e3c27d"
 
 
 def draw_band(
@@ -58,6 +58,8 @@ def _curve(
         if scene.truth is not None:
             axes.plot(x, truth - zero, "--" if joined else ".", c=INK, lw=1, ms=2, label="truth")
             axes.plot(x[missed], (truth - zero)[missed], ".", color=RED, ms=4, label="outside")
+        if (unbounded := np.isinf(upper - lower)).any():
+            mark_no_band(axes, x[unbounded])
         axes.set_xlabel(label)
     first.set_title(scene.label)
     first.legend()
@@ -87,8 +89,24 @@ def _maps(
         panels(figure, len(shown)), shown.items(), strict=True
     ):
         sliced = draw_map(axes, scene, points, values, title, **style)
+        if values is half_width:
+            mark_no_band_on_map(axes, points[sliced], np.isinf(upper - lower)[sliced])
     x, y = points[sliced & ((truth < lower) | (truth > upper)), :2].T
     axes.plot(x, y, ".", color=RED, ms=min(5, 80 / sliced.sum() ** 0.5))
+
+
+def mark_no_band(axes: Axes, x: Array) -> None:
+    """Over the whole height, since an infinite band cannot be drawn to scale."""
+    height = axes.get_xaxis_transform()
+    axes.vlines(x, 0, 1, transform=height, color=SAND, lw=3, zorder=0, label="no band")
+
+
+def mark_no_band_on_map(axes: Axes, points: Array, unbounded: Array) -> None:
+    """So that an infinite band does not look like a narrow one."""
+    if unbounded.any():
+        size = min(8, 130 / len(points) ** 0.5)
+        axes.plot(*points[unbounded, :2].T, "x", color=SAND, ms=size)
+        axes.set_title(f"{axes.get_title()} (crosses: no band)")
 
 
 def draw_map(

@@ -23,11 +23,12 @@ def migrated(tree: Tree, version: int) -> Tree:
         return tree
     layout, rule, familiarity = tree["scorer"]["layout"], tree["rule"], tree["familiarity"]
     operators = tree["operator"]["parts"] if rule["kind"] == "folds" else [tree["operator"]]
+    layout = layout | {"equal_inputs": None}
     no_hashes = np.empty(0, dtype=np.uint64)
     return {
         "operator": tree["operator"],
         "origin": tree["origin"],
-        "scorer": tree["scorer"] | {"layout": layout | {"equal_inputs": None}},
+        "scorer": tree["scorer"] | {"layout": layout, "functional_mask": None},
         "rule": _rule(rule),
         "support": _support(layout),
         "novelty": {
@@ -83,7 +84,8 @@ def _support(layout: Tree) -> Tree:
         "counts": np.empty(0, dtype=int),
         "positions": None,
     }
-    return {"observed": [(None, sampling)], "unit_size": 1.0, "hidden": masked, "unmasked": None}
+    unknown = {"unit_size": 1.0, "unmasked": None, "region": None}
+    return {"observed": [(None, sampling)], "hidden": masked} | unknown
 
 
 def _wrapped_answers(operator: Tree | None) -> list[Any]:

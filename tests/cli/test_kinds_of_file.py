@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+import xarray
 from helpers import noisy
 
 RESULTS = ("model.zarr.zip", "metrics.json", "report.html", "run.toml")
@@ -47,3 +48,16 @@ def test_the_studies_replace_neither_a_runs_report_nor_a_users_table(cli, folder
     assert "table-1.csv was not written" in cli(*command).stderr
     shutil.copy("report.html", quick)
     assert "holds the report of a model" in cli(*command).stderr
+
+
+def test_bands_to_which_the_user_has_added_are_not_replaced(cli, folder):
+    command = ("predict", "model.zarr.zip", "new.npz", "--out")
+    for name in ("b.csv", "b.npz", "b.nc") * 2:
+        assert cli(*command, name).exit_code == 0
+    lines = (folder / "b.csv").read_text().splitlines()
+    (folder / "b.csv").write_text("\n".join([f"{lines[0]},measured", f"{lines[1]},1.5"]))
+    np.savez("b.npz", **dict(np.load("b.npz")), measured=np.ones(3))
+    bands = xarray.load_dataset("b.nc")
+    bands.assign(measured=bands["center"]).to_netcdf("b.nc")
+    for name in ("b.csv", "b.npz", "b.nc"):
+        assert "not all of it" in cli(*command, name).stderr

@@ -53,6 +53,36 @@ def test_gross_inputs_are_flagged_after_a_small_calibration(functions):
     assert calibrated.predict(1e6 * new).unfamiliar and not calibrated.predict(new).unfamiliar
 
 
+def test_a_few_gross_inputs_in_a_batch_are_flagged():
+    inputs = noisy(100, seed=1).inputs
+    inputs[:2] *= 1e6
+    assert cd.calibrate(cd.wrap(echo), noisy(40)).predict(inputs).unfamiliar
+
+
+def test_a_small_group_that_fails_is_named():
+    def draw(rare, size, seed):
+        data, groups = noisy(1000, seed=seed), np.arange(1000) < rare
+        errors = (data.outputs - data.inputs) * np.where(groups[:, None], size, 1)
+        return cd.OperatorData(data.inputs, None, data.inputs + errors, groups=groups)
+
+    calibrated = cd.calibrate(cd.wrap(echo), draw(200, 1, 0))
+    assert "consistent" in calibrated.evaluate(draw(15, 1, 1)).verdict
+    assert (
+        "below what chance explains in group 'True'" in calibrated.evaluate(draw(15, 30, 1)).verdict
+    )
+
+
+def test_one_channel_that_fails_is_named():
+    def draw(size, seed):
+        inputs, noise = np.random.default_rng(seed).normal(size=(2, 1000, 6, 4))
+        return cd.OperatorData(inputs, np.arange(6), inputs + noise * size)
+
+    calibrated = cd.calibrate(cd.wrap(echo), draw(1, 0))
+    assert "consistent" in calibrated.evaluate(draw(1, 1)).verdict
+    verdict = calibrated.evaluate(draw(np.array([0.5, 0.5, 0.5, 1.5]), 1)).verdict
+    assert "below what chance explains in output, channel 3 (8" in verdict
+
+
 def test_the_flag_stays_on_after_a_shift():
     def draw(n, mean, **options):
         return with_noise(rng.normal(mean, size=(n, 3)), rng, **options)

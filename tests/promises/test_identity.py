@@ -38,10 +38,16 @@ def test_a_model_is_judged_against_the_width_of_its_band(other, path):
 
 def test_a_model_that_answers_at_random_reopens_but_another_does_not(path):
     rng = np.random.default_rng(0)
-    cd.calibrate(cd.wrap(lambda u: u + 0.01 * rng.normal(size=u.shape)), DATA).save(path)
-    cd.load(path, lambda u: u + 0.01 * rng.normal(size=u.shape))
-    with pytest.raises(cd.GuaranteeError, match="not the model"):
-        cd.load(path, lambda u: u + 0.2)
+
+    def model(bias, scatter):
+        return lambda u: u + rng.normal(bias, scatter, u.shape)
+
+    cd.calibrate(cd.wrap(model(0, 0.05)), DATA).save(path)
+    for _ in range(10):
+        cd.load(path, model(0, 0.05))
+    for other in (model(0.1, 0.05), model(0, 0.12)):
+        with pytest.raises(cd.GuaranteeError, match="not the model"):
+            cd.load(path, other)
 
 
 def test_a_model_that_has_changed_since_calibration_gives_no_band_and_is_not_saved(path):
@@ -130,7 +136,7 @@ def test_a_score_that_its_interval_does_not_invert_is_refused(fault):
 
 def test_a_blend_has_seen_what_its_parts_have(fitted, pendulum, path):
     train, cal, _ = pendulum
-    inner = cd.Blend([cd.wrap(echo), fitted], np.array([[0.0], [1.0]]))
+    inner = cd.Blend([cd.wrap(echo), fitted], [0, 1])
     blend = cd.Blend([inner], np.ones((1, 1)))
     cd.calibrate(blend, cal).save(path)
     reopened = cd.load(path, echo).operator

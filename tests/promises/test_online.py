@@ -59,6 +59,23 @@ def test_late_outputs_are_judged_by_the_model_that_issued_their_bands():
         tuesday.update(late, issued_by=cd.calibrate(cd.wrap(echo), noisy(200, seed=5)))
 
 
+def test_after_masked_updates_the_promise_is_about_observed_values():
+    data, mask = noisy(50, seed=1), np.tile(np.arange(6) < 2, (50, 1))
+    online = cd.calibrate(cd.wrap(echo), noisy(200), guarantee="simultaneous")
+    band = online.update(cd.OperatorData(data.inputs, None, data.outputs, mask=mask)).predict(
+        data.inputs
+    )
+    assert "observed values" in band.promise
+    with pytest.raises(cd.GuaranteeError, match="mask="):
+        band.exceeds(0)
+
+
+def test_a_batch_that_is_passed_twice_is_noticed():
+    online = cd.calibrate(cd.wrap(echo), noisy(200)).update(noisy(30, seed=1))
+    with pytest.warns(cd.CdeeponetWarning, match="counts twice"):
+        online.update(noisy(30, seed=1))
+
+
 def test_training_functions_are_refused(calibrated, pendulum):
     with pytest.raises(cd.GuaranteeError, match="used in training"):
         calibrated.update(pendulum[0])

@@ -143,6 +143,44 @@ def test_own_points_must_be_spread_like_the_calibration_points():
             calibrated.predict(test.inputs, coords)
 
 
+@quiet
+def test_there_is_no_band_in_a_hole_among_own_points():
+    def ring(n, seed):
+        rng = np.random.default_rng(seed)
+        at = np.sqrt(rng.uniform(0.4, 1, (n, 100))) * np.exp(2j * np.pi * rng.random((n, 100)))
+        coords = np.stack([at.real, at.imag], axis=-1)
+        return cd.OperatorData(rng.normal(size=n), coords, rng.normal(size=(n, 100)))
+
+    calibrated, test = cd.calibrate(cd.wrap(zero), ring(200, 0)), ring(500, 1)
+    assert np.isfinite(calibrated.evaluate(test).width)
+    coords = test.coords.copy()
+    coords[:, :2] = [[0.1, -0.2], [0.95, 0.95]]
+    assert np.isinf(calibrated.predict(test.inputs, coords).width).sum(axis=0)[:3].tolist() == [
+        500,
+        500,
+        0,
+    ]
+
+
+def test_one_own_point_gets_a_band_for_any_point():
+    data = scattered(200, 50, 0)
+    data = cd.OperatorData(data.inputs, data.coords, data.outputs * data.coords[..., 0] ** 30)
+    assert cd.calibrate(cd.wrap(zero), data).predict([0], [[[0.99]]]).upper > 1.96 * 0.99**30
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"guarantee": "simultaneous"}, {"functional": "max"}], ids=str
+)
+def test_runs_that_stop_early_do_not_vouch_for_one_whole_curve_or_its_end(options):
+    data, ends = noisy(300, 21), np.random.default_rng(0).integers(3, 22, (300, 1))
+    data = cd.OperatorData(data.inputs, GRID, data.outputs, mask=np.arange(21) < ends)
+    calibrated = cd.calibrate(cd.wrap(echo), data, **options)
+    assert "observed as they were" in calibrated.predict(data.inputs[:1]).promise
+    for asked in ({"mask": np.ones(21)}, {"coords": GRID[-3:]}):
+        with pytest.raises(cd.GuaranteeError):
+            calibrated.predict(data.inputs[:1], **asked)
+
+
 def test_own_points_that_come_from_a_grid_say_nothing_between_its_nodes():
     calibrated = cd.calibrate(cd.wrap(zero), waves(100, 0).scatter(8, np.random.default_rng(0)))
     assert np.isfinite(calibrated.predict([[1.5, 1.5]], GRID.astype("f4")).width).all()
@@ -173,6 +211,29 @@ def test_points_that_were_never_observed_get_no_band_unless_chance_missed_them()
         band = cd.calibrate(cd.wrap(echo), masked).predict(data.inputs[:1])
         assert not mask.any(axis=0).all()
         assert np.mean(np.isfinite(band.width[0]) == banded) > 0.99
+
+
+def test_a_functional_is_read_where_all_functions_are_observed(tmp_path):
+    data, sea = noisy(100), np.tile(np.arange(6) < 4, (100, 1))
+    masked = cd.OperatorData(np.where(sea, data.inputs, -999), None, data.outputs, mask=sea)
+    cd.calibrate(cd.Given(), masked, functional="min").save(tmp_path / "m.zarr.zip")
+    band = cd.load(tmp_path / "m.zarr.zip").predict(masked.inputs)
+    np.testing.assert_equal(band.center, data.inputs[:, :4].min(axis=1))
+    assert band.width.max() < 0.6
+
+
+def test_later_files_are_read_with_the_key_of_the_mask_and_their_own_coordinates(cli, tmp_path):
+    def save(name, seed, t):
+        data, valid = noisy(300, seed=seed), np.tile(np.arange(6) < 4, (300, 1))
+        outputs = np.where(valid, data.outputs, -999)
+        np.savez(tmp_path / name, p=data.inputs, u=outputs, valid=valid, t=t)
+        return tmp_path / name
+
+    keys, model = ("--predictions", "p", "--outputs", "u"), tmp_path / "model.zarr.zip"
+    cli("wrap", save("a.npz", 0, np.arange(6)), *keys, "--mask", "valid", "--out", tmp_path)
+    assert "consistent" in cli("evaluate", model, save("b.npz", 1, np.arange(6))).stdout
+    late = save("late.npz", 2, 10 + np.arange(6))
+    assert "only on the grid" in cli("predict", model, late, "--out", tmp_path / "c.npz").stderr
 
 
 def test_the_command_says_what_an_answer_is_about(cli, tmp_path):

@@ -9,7 +9,7 @@ from cdeeponet.conformal.guarantees import PerLocation, Pointwise, Simultaneous
 from cdeeponet.conformal.points.location import Location
 from cdeeponet.conformal.points.reach import Reach
 from cdeeponet.conformal.points.sampling import Difference, Observations
-from cdeeponet.conformal.points.support import Samplings, Support, within
+from cdeeponet.conformal.points.support import Samplings, Support
 from cdeeponet.conformal.rule import Request
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Array
@@ -41,43 +41,49 @@ class Claim(Enum):
         return kinds.get(type(scorer.guarantee), cls.SAME_POINTS)
 
 
-def decide(support: Support, scorer: Scorer, request: Request, leaves_grid: bool) -> Reach:
+def decide(
+    support: Support, scorer: Scorer, request: Request, *, online: bool, given: bool
+) -> Reach:
     """How to give a valid band at the points asked for. Raises `GuaranteeError` if there is none.
 
-    `leaves_grid` says whether the operator and the rule can serve other points than a grid's.
+    An `online` band adapts to whatever points it is updated on, so those need not be like
+    calibration's. Neither it nor `given` predictions can leave a shared grid.
     """
-    decision, grid = _Decision(support, scorer, request), scorer.layout.grid
+    decision, grid = _Decision(support, scorer, request, online), scorer.layout.grid
     domain = request.query.domain
-    dimension = grid.dimension if grid else support.dimension
-    if dimension not in (None, domain.dimension):
+    known = grid.points if grid else None
+    if support.region:
+        known = support.region.box
+    if known is not None and known.shape[-1] != domain.dimension:
         raise DataError(
             f"coords has {domain.dimension} dimensions, but the calibration points have "
-            f"{dimension}."
+            f"{known.shape[-1]}."
         )
     if grid is None:
         reach = decision.at_own_points()
     elif grid.same_grid(domain):
         reach = decision.on_grid()
-    elif leaves_grid:
-        reach = decision.off_grid(Location.of(grid, domain))
-    else:
+    elif online or given:
         raise GuaranteeError(
-            "Given predictions and online bands hold only on the grid that they were calibrated "
-            "on. Leave out coords, or calibrate on these points."
+            f"{'An online band holds' if online else 'Bands around given predictions hold'} only "
+            "on the grid of the calibration. Leave out coords, or calibrate on these points."
         )
+    else:
+        reach = decision.off_grid(Location.of(grid, domain))
     mask_needed = support.hidden and request.mask is None
     if reach.from_values and mask_needed:
         raise GuaranteeError(
             f"Calibration observed only some values, so the {decision.name} on other points "
             "needs to know which will be observed: pass mask=."
         )
-    return replace(reach, whole=decision.is_whole(reach), mask_needed=mask_needed)
+    whole, varies = decision.is_whole(reach), support.hidden and (reach.own or support.mask_varies)
+    return replace(reach, whole=whole, mask_needed=mask_needed, mask_varies=varies)
 
 
 class _Decision:
-    def __init__(self, support: Support, scorer: Scorer, request: Request) -> None:
+    def __init__(self, support: Support, scorer: Scorer, request: Request, online: bool) -> None:
         self.support, self.scorer, self.request = support, scorer, request
-        self.claim = Claim.of(scorer)
+        self.claim, self.online = Claim.of(scorer), online
         self.name = (scorer.functional or scorer.guarantee).name
         self.asked = Observations(request.query.domain, request.mask, scorer.layout.channels)
 
@@ -86,16 +92,20 @@ class _Decision:
         support, domain = self.support, self.asked.domain
         if domain.shared and self.claim is not Claim.AVERAGE:
             raise GuaranteeError(
-                f"A {self.name} band holds only for points drawn like the calibration functions', "
-                f"which had up to {self.scorer.layout.points} of their own: pass such (N, P, d) "
-                "coords."
+                f"The {self.name} band holds only for points drawn like the calibration "
+                f"functions', which had up to {self.scorer.layout.points} of their own: pass such "
+                "(N, P, d) coords."
             )
-        banded = None if support.box is None else within(domain.points, support.box)[..., None]
+        banded = support.region.holds(domain.points)[..., None] if support.region else None
         if support.unmasked and self.request.mask is None:
             difference = self._difference(support.unmasked, None)
         else:
             difference = self._difference(support.observed, banded)
-        return self._allowing(difference, Reach(banded=banded, own=True))
+        reach = self._allowing(difference, Reach(banded=banded, own=True))
+        too_few_to_judge = len(self.request.query) * domain.size < 30
+        if self.claim is Claim.AVERAGE and difference.fewer and too_few_to_judge:
+            return replace(reach, crowding=np.inf)
+        return reach
 
     def on_grid(self) -> Reach:
         """On the calibration grid, where only a mask can make a difference."""
@@ -120,7 +130,7 @@ class _Decision:
             calibrated = np.ones((len(location.order), self.asked.channels), dtype=bool)
         banded = location.all_around(calibrated)
         reach = Reach(location, banded)
-        if self.claim is Claim.EACH or (self.claim is Claim.ALL and self.request.mask is None):
+        if self.claim is Claim.EACH:
             return reach
         always = None if support.always is None else location.all_around(support.always)
         sometimes_observed = support.mask_varies and not self._only_at(always, banded)
@@ -129,7 +139,7 @@ class _Decision:
         if self.claim is Claim.AVERAGE:
             return replace(reach, crowding=self._crowding(location, banded, calibrated))
         difference = Difference()
-        if sometimes_observed:
+        if sometimes_observed and self.request.mask is not None:
             difference = self._difference(support.observed, banded)
         return self._allowing(replace(difference, fewer=True), reach)
 
@@ -148,9 +158,9 @@ class _Decision:
         """For points that are drawn at random, and differ so from the calibration functions'."""
         if difference.elsewhere:
             raise GuaranteeError(
-                f"A {self.name} band holds only for points drawn like the calibration functions', "
-                "but these are spread differently. Ask at such points, or calibrate on ones like "
-                "these; calibrated.center gives the prediction alone."
+                f"The {self.name} band holds only for points drawn like the calibration "
+                "functions', but these are spread differently. Ask at such points, or calibrate on "
+                "ones like these; calibrated.center gives the prediction alone."
             )
         too_many = difference.more and self.claim is not Claim.AVERAGE
         too_few = difference.fewer and self.claim is Claim.SAME_POINTS
@@ -158,7 +168,7 @@ class _Decision:
             fewest, most = self.support.fewest, self.support.most
             had = f"{most}" if fewest == most else f"{fewest} to {most}"
             raise GuaranteeError(
-                f"A {self.name} band does not hold for {'more' if too_many else 'fewer'} values "
+                f"The {self.name} band does not hold for {'more' if too_many else 'fewer'} values "
                 f"than the calibration functions had, which is {had} each. Calibrate on as many "
                 "as are asked for, or use the pointwise guarantee."
             )
@@ -171,7 +181,7 @@ class _Decision:
         if self.claim is Claim.SAME_POINTS or not (location.on_nodes.all() and chosen_alike):
             some = "" if self.claim is Claim.SAME_POINTS else ", or on some of its points"
             raise GuaranteeError(
-                f"A {self.name} band holds only on the grid that it was calibrated on{some}. "
+                f"The {self.name} band holds only on the grid that it was calibrated on{some}. "
                 "Calibrate on these points, or use the pointwise guarantee."
             )
 
@@ -192,6 +202,8 @@ class _Decision:
 
     def _difference(self, samplings: Samplings, banded: Array | None) -> Difference:
         """Points that get no band are not judged."""
+        if self.online:
+            return Difference()
         request, unit_size = self.request, 1.0
         units = request.clusters
         if units is None:

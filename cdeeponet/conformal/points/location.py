@@ -52,7 +52,8 @@ class Location:
         if (distances > 1e-6).any():
             raise GuaranteeError(
                 "The calibration points form no tensor grid, so the error of going between them "
-                "cannot be measured. Ask at those points or some of them, or calibrate on these."
+                "cannot be measured. Ask at those points or some of them, or calibrate on these. "
+                f"The farthest is off by {distances.max():.1g} of their extent."
             )
         numbers = np.arange(grid.size)
         return cls((numbers,), numbers, nearest[None], np.ones(nearest.shape, dtype=bool))

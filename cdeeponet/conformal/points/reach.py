@@ -31,6 +31,8 @@ class Reach:
     """Whether the promise is about all of a function's values at once."""
     mask_needed: bool = False
     """Whether the promise is about observed values, and nothing says which those will be."""
+    mask_varies: bool = False
+    """Whether the calibration functions were observed at different points."""
 
     @property
     def interpolates(self) -> bool:
@@ -41,13 +43,14 @@ class Reach:
         """What the promise must add about the points."""
         if self.own:
             return ", at points drawn like theirs"
+        observed = ", if it is observed as they were" if self.mask_varies else ""
         if self.interpolates:
-            return (
+            return observed + (
                 ", at these points; between the calibration points the band adds the error of "
                 "interpolating, as measured by leaving points out, which cannot see detail finer "
                 "than the grid"
             )
-        return "" if self.location is None else ", at these points"
+        return observed if self.location is None else f"{observed}, at these points"
 
     def asking(self, request: Request) -> Request:
         """The request as a rule must see it."""

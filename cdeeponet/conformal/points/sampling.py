@@ -94,6 +94,13 @@ class Sampling:
         """`independent` are the rows to judge, which may still come in units of this size."""
         sample = _sample(independent, asked)
         counts = np.sort(replace(asked, within=None).counts(sample))
+        complete = asked.domain.shared and counts[0] == asked.domain.size * asked.channels
+        if complete and len(self.counts) and np.median(self.counts) < counts[0]:
+            # A mask that hides nothing, where most do, is a request for the whole grid. It was
+            # not drawn, so a small batch gets no benefit of the doubt.
+            whole = replace(asked, mask=None)
+            elsewhere = self.positions is not None and self.positions.differ(whole, sample, 1.0)
+            return Difference(more=True, elsewhere=elsewhere)
         lower, higher = rank_test(
             self.counts, thinned(counts, unit_size), _FALSE_REFUSALS, (0, 0.1, 0.5, 0.9, 1)
         )

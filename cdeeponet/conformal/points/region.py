@@ -1,0 +1,100 @@
+"""The part of the domain in which calibration observed anything, with a margin for chance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cdeeponet.conformal.points.sampling import Observations
+from cdeeponet.data.arrays import Array
+
+_POINTS_IN_A_CELL, _MOST_SIDES = 20, (256, 64, 24)
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    box: Array
+    """`(2, d)`: the lowest and highest coordinates."""
+    holes: Array | None = None
+    """Flags for a regular grid of cells over the box."""
+
+    @classmethod
+    def of(cls, observations: Observations, units: Array, independent: Array) -> "Region":
+        """`independent` has one function of each unit. Holes are sought only among own points."""
+        region = cls(_box(observations, independent, len(units)))
+        if observations.domain.shared or observations.domain.dimension > len(_MOST_SIDES):
+            return region
+        return cls(region.box, region._find_holes(observations, units))
+
+    def holds(self, points: Array) -> Array:
+        """Whether each point lies in it."""
+        inside = ((self.box[0] <= points) & (points <= self.box[1])).all(axis=-1)
+        if self.holes is not None:
+            inside &= ~self.holes.ravel()[self._cells(points, self.holes.shape)]
+        return np.asarray(inside)
+
+    def calibrated_nodes(self, points: Array, counts: Array, units: int) -> Array:
+        """`(P, C)`: the nodes of a grid that were observed, or that only chance left out.
+
+        `counts` is the number of units that observed each.
+        """
+        found, extent = counts > 0, np.where(np.ptp(self.box, 0) > 0, np.ptp(self.box, 0), 1.0)
+        for channel in np.flatnonzero(found.any(axis=0) & ~found.all(axis=0)):
+            seen, own = found[:, channel].copy(), counts[:, channel]
+            if own[seen].min() >= _many(units):
+                continue
+            from scipy.spatial import KDTree  # slow to import
+
+            nearest = KDTree(points[seen] / extent).query(points[~seen] / extent)[1]
+            found[~seen, channel] = (own[seen][nearest] < _many(units)) & self.holds(points[~seen])
+        return found
+
+    def _cells(self, points: Array, shape: tuple[int, ...]) -> Array:
+        shares = (points - self.box[0]) / np.maximum(self.box[1] - self.box[0], 1e-300)
+        places = np.moveaxis(shares.clip(0, 1) * shape, -1, 0).astype(int)
+        return np.asarray(np.ravel_multi_index(tuple(places), shape, mode="clip"))
+
+    def _find_holes(self, observations: Observations, units: Array) -> Array | None:
+        """Empty cells that touch no other, where many units observed the nearest that any did."""
+        domain, rows = observations.domain, np.arange(len(units))
+        cells = observations.counts(rows).sum() / observations.channels / _POINTS_IN_A_CELL
+        side = min(int(cells ** (1 / domain.dimension)), _MOST_SIDES[domain.dimension - 1])
+        if side < 5:
+            return None
+        shape = (side,) * domain.dimension
+        counts = np.zeros(side**domain.dimension)
+        for part in observations.blocks(rows):
+            owner, point = np.nonzero(observations.flags(part).any(axis=2))
+            cell = self._cells(domain.points[part[owner], point], shape)
+            pairs = np.sort(owner * len(counts) + cell)
+            distinct = pairs[np.diff(pairs, prepend=-1) > 0]
+            counts += np.bincount(distinct % len(counts), minlength=len(counts))
+        if counts.all():
+            return None
+        from scipy import ndimage  # slow to import
+
+        counts = counts.reshape(shape) * (units.max() + 1) / len(units)
+        distance, nearest = ndimage.distance_transform_edt(counts == 0, return_indices=True)
+        around = ndimage.maximum_filter(counts, size=3)[tuple(nearest)]
+        holes = (distance >= 2) & (around >= _many(int(units.max()) + 1))
+        return holes if holes.any() else None
+
+
+def _many(units: int) -> float:
+    """Where so many units were observed, chance does not explain a gap next door."""
+    return min(12, units / 2)
+
+
+def _box(observations: Observations, independent: Array, functions: int) -> Array:
+    """The extent of the observed points, and beyond it twice the gap between the function that
+    reaches farthest and the tenth farthest, or a nearer one among few."""
+    found = []
+    for rows in observations.blocks(np.arange(functions)):
+        flags = observations.flags(rows).any(axis=2, keepdims=True)
+        points = observations.domain.take(rows).points
+        points = np.broadcast_to(points, (len(rows), *points.shape[1:]))
+        found.append([(side * points).max(1, where=flags, initial=-np.inf) for side in (-1, 1)])
+    reaches = np.concatenate(found, axis=1)
+    farthest, rank = reaches.max(axis=1), min(10, 2 + len(independent) // 10, len(independent))
+    gaps = farthest - np.sort(reaches[:, independent], axis=1)[:, -rank]
+    rounding = 1e-6 * farthest.sum(axis=0) + 2e-7 * np.abs(farthest)
+    return (farthest + 2 * gaps + rounding) * [[-1], [1]]
