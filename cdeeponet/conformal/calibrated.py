@@ -18,7 +18,7 @@ from cdeeponet.conformal.points.reach import Reach
 from cdeeponet.conformal.points.support import Support, hides_values
 from cdeeponet.conformal.rank import exact
 from cdeeponet.conformal.reuse import CalibrationSample, checksum_of
-from cdeeponet.conformal.rule import Ends, Request, Rule
+from cdeeponet.conformal.rule import Ends, Law, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.tally import Tally
 from cdeeponet.conformal.witness import Witness
@@ -142,15 +142,8 @@ class Calibrated:
             tally.add(ends)
             kept = kept or tuple(end[:1] for end in ends)
         assert kept is not None
-        band, law = self._band(request, reach, kept), self.rule.law(reach.asking(request))
-        if reach.location is not None or (
-            request.mask is not None and not self.scorer.layout.masked
-        ):
-            law = replace(law, highest=1.0)  # other points may well be easier
-        unmasked = replace(reach.asking(request), mask=None)
-        groups = rows_by_group(test.groups) if self.rule.grouped else {}
-        by_group = {group: self.rule.law(unmasked.take(rows)) for group, rows in groups.items()}
-        return band, tally, tally.metrics(band, law, by_group)
+        band = self._band(request, reach, kept)
+        return band, tally, tally.metrics(band, *self._laws(request, reach))
 
     def report(
         self, test: OperatorData, path: PathLike, alpha: float = 0.05, delta: float | None = None
@@ -200,16 +193,13 @@ class Calibrated:
             if not same or earlier.batches > rule.batches:
                 raise GuaranteeError("issued_by= must be an earlier state of this calibration.")
             issuer = replace(issued_by, rule=earlier)
-        request, errors, done = issuer._request(data, rule.alpha, None), [], 0
-        for _, lower, upper in issuer._blocks(request, issuer._reach(request)):
-            y, observed = self.scorer.truth(data.block(slice(done, done := done + len(lower))))
-            errors.append(self.scorer.misses((lower <= y) & (y <= upper), observed))
+        misses = issuer._misses(data, rule.alpha)
         checksum = checksum_of(data)
         if checksum == rule.checksum and len(data.representatives) > 1:
             warn("This batch equals the one of the last update, and now counts twice.")
-        rule = replace(rule.after(np.concatenate(errors)), checksum=checksum)
+        rule = replace(rule.after(misses), checksum=checksum)
         updated = replace(self, rule=rule)
-        if request.mask is None or self.support.hidden:
+        if not data.masked or self.support.hidden:
             return updated
         # The thresholds now follow the misses of observed values, and of no others.
         scorer = replace(self.scorer, layout=replace(self.scorer.layout, masked=True))
@@ -226,6 +216,25 @@ class Calibrated:
 
         if team.current().leads:
             save(self, path)
+
+    def _laws(self, request: Request, reach: Reach) -> tuple[Law, dict[Any, Law]]:
+        """What coverage to expect of all these functions, and of each group that has a promise."""
+        newly_masked = request.mask is not None and not self.scorer.layout.masked
+        request = replace(reach.asking(request), mask=None)
+        law = self.rule.law(request)
+        if reach.location is not None or newly_masked:
+            law = replace(law, highest=1.0)  # other points may well be easier
+        groups = rows_by_group(request.groups) if self.rule.grouped else {}
+        return law, {group: self.rule.law(request.take(rows)) for group, rows in groups.items()}
+
+    def _misses(self, data: OperatorData, alpha: float) -> Array:
+        """`(N, cells)`: how far the band of each function breaks the promise."""
+        request, found, done = self._request(data, alpha, None), [], 0
+        for _, lower, upper in self._blocks(request, self._reach(request)):
+            y, observed = self.scorer.truth(data.block(slice(done, done + len(lower))))
+            found.append(self.scorer.misses((lower <= y) & (y <= upper), observed))
+            done += len(lower)
+        return np.concatenate(found)
 
     def _warn_of_reuse(self, data: OperatorData) -> None:
         if self.sample.found_in(data):

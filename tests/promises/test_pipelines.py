@@ -44,6 +44,13 @@ def test_only_what_has_no_theorem_is_refused(choices, outcome):
     assert {check_pipeline(replace(pipeline, seed=seed)) for seed in range(3)} == {outcome}
 
 
+@pytest.mark.parametrize("seed", [428, 448, 732, 1408, 2098, 2378])
+def test_single_points_under_masks_that_vary(seed):
+    """Rare combinations, in which one point is observed in only some functions."""
+    pipeline = Pipeline.draw(seed)
+    assert (pipeline.asked, check_pipeline(pipeline)) == ("one point", "refused")
+
+
 def test_the_check_fails_for_a_band_that_is_narrower_than_it_says(monkeypatch):
     predict = cd.Calibrated.predict
 

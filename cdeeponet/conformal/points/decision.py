@@ -96,7 +96,9 @@ class _Decision:
                 f"functions', which had up to {self.scorer.layout.points} of their own: pass such "
                 "(N, P, d) coords."
             )
-        banded = support.region.holds(domain.points)[..., None] if support.region else None
+        banded = None
+        if support.region:
+            banded = support.region.holds(domain.points, drawn=not domain.shared)[..., None]
         if support.unmasked and self.request.mask is None:
             difference = self._difference(support.unmasked, None)
         else:

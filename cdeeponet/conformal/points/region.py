@@ -1,6 +1,7 @@
 """The part of the domain in which calibration observed anything, with a margin for chance."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -15,7 +16,7 @@ class Region:
     box: Array
     """`(2, d)`: the lowest and highest coordinates."""
     holes: Array | None = None
-    """Flags for a regular grid of cells over the box."""
+    """For a regular grid of cells over the box: 0, or how many cells deep in a hole, up to 2."""
 
     @classmethod
     def of(cls, observations: Observations, units: Array, independent: Array) -> "Region":
@@ -25,11 +26,15 @@ class Region:
             return region
         return cls(region.box, region._find_holes(observations, units))
 
-    def holds(self, points: Array) -> Array:
-        """Whether each point lies in it."""
+    def holds(self, points: Array, drawn: bool = False) -> Array:
+        """Whether each point lies in it. One that was `drawn` may fall on the rim of a hole."""
         inside = ((self.box[0] <= points) & (points <= self.box[1])).all(axis=-1)
         if self.holes is not None:
-            inside &= ~self.holes.ravel()[self._cells(points, self.holes.shape)]
+            # Rounding may have moved a point over the border of its cell.
+            nudges = product(*np.outer(1e-6 * np.ptp(self.box, axis=0), [-1, 1]))
+            cells = [self._cells(points + nudge, self.holes.shape) for nudge in nudges]
+            depth = np.min([self.holes.ravel()[own] for own in cells], axis=0)
+            inside &= depth <= (1 if drawn else 0)
         return np.asarray(inside)
 
     def calibrated_nodes(self, points: Array, counts: Array, units: int) -> Array:
@@ -54,7 +59,7 @@ class Region:
         return np.asarray(np.ravel_multi_index(tuple(places), shape, mode="clip"))
 
     def _find_holes(self, observations: Observations, units: Array) -> Array | None:
-        """Empty cells that touch no other, where many units observed the nearest that any did."""
+        """Empty cells, where many units observed around the nearest cell that any did."""
         domain, rows = observations.domain, np.arange(len(units))
         cells = observations.counts(rows).sum() / observations.channels / _POINTS_IN_A_CELL
         side = min(int(cells ** (1 / domain.dimension)), _MOST_SIDES[domain.dimension - 1])
@@ -75,7 +80,8 @@ class Region:
         counts = counts.reshape(shape) * (units.max() + 1) / len(units)
         distance, nearest = ndimage.distance_transform_edt(counts == 0, return_indices=True)
         around = ndimage.maximum_filter(counts, size=3)[tuple(nearest)]
-        holes = (distance >= 2) & (around >= _many(int(units.max()) + 1))
+        on_purpose = around >= _many(int(units.max()) + 1)
+        holes = np.where(on_purpose, distance.clip(max=2), 0).astype(np.int8)
         return holes if holes.any() else None
 
 

@@ -15,6 +15,9 @@ _FUNCTIONS, _POINTS = 1000, 2**16
 _FALSE_REFUSALS = 1e-5
 _TOLERANCE, _STANDARD_ERRORS = 0.05, 5
 """How far the share of points on one side of a decile may differ: the sum of both."""
+_FOR_ONE_GRID = 0.35
+"""The most that it may differ for one grid, however few the calibration functions. A single point
+differs by more wherever it lies."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +97,14 @@ class Sampling:
         """`independent` are the rows to judge, which may still come in units of this size."""
         sample = _sample(independent, asked)
         counts = np.sort(replace(asked, within=None).counts(sample))
-        complete = asked.domain.shared and counts[0] == asked.domain.size * asked.channels
-        if complete and len(self.counts) and np.median(self.counts) < counts[0]:
-            # A mask that hides nothing, where most do, is a request for the whole grid. It was
-            # not drawn, so a small batch gets no benefit of the doubt.
-            whole = replace(asked, mask=None)
-            elsewhere = self.positions is not None and self.positions.differ(whole, sample, 1.0)
-            return Difference(more=True, elsewhere=elsewhere)
         lower, higher = rank_test(
             self.counts, thinned(counts, unit_size), _FALSE_REFUSALS, (0, 0.1, 0.5, 0.9, 1)
         )
+        if asked.domain.shared and counts[0] == asked.domain.size * asked.channels:
+            # A mask that hides nothing asks for the whole grid. It was not drawn, so a small batch
+            # gets no benefit of the doubt.
+            asked = replace(asked, mask=None)
+            higher |= bool(len(self.counts) and np.median(self.counts) < counts[0])
         worth = max(1.0, len(sample) / unit_size)
         return Difference(
             fewer=lower or bool(counts[len(counts) // 2] < self.fewest),
@@ -175,7 +176,10 @@ class Positions:
             variance += np.max([self.variance, shares.var(axis=0), if_independent], axis=0) / worth
         excess = shares.mean(axis=0) - self.mean
         excess[-1] = max(excess[-1], 0)  # points that calibration had do no harm
-        return bool((np.abs(excess) > _TOLERANCE + _STANDARD_ERRORS * np.sqrt(variance)).any())
+        allowed = _TOLERANCE + _STANDARD_ERRORS * np.sqrt(variance)
+        if same_for_all:
+            allowed = allowed.clip(max=_FOR_ONE_GRID)
+        return bool((np.abs(excess) > allowed).any())
 
 
 def _sample(rows: Array, observations: Observations) -> Array:
