@@ -19,6 +19,7 @@ from cdeeponet.conformal.rank import calibration_size
 from cdeeponet.conformal.rule import Request
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.repeats import IF_TIES, TIES, WHICH_READING
+from cdeeponet.data.splitting import fixed_rng
 from cdeeponet.errors import warn
 
 Parts = dict[str, cd.OperatorData]
@@ -195,7 +196,7 @@ def _warn_of_drift(errors: cd.Array, rows: cd.Array) -> None:
     if (found := correlation(ranks)) * len(ranks) ** 0.5 < 3.1:  # passed one time in 1000
         return
     # Where most errors are equal, chance passes that more often, which shuffles bring out.
-    rng = np.random.default_rng(0)
+    rng = fixed_rng("shuffles")
     if all(correlation(rng.permutation(ranks)) < found for _ in range(999)):
         warn(
             f"Errors of neighbouring runs in the file are correlated ({found:.2f}). If it is in "

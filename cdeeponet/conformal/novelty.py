@@ -14,7 +14,7 @@ from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.query import Query
 from cdeeponet.data.repeats import REPLICATES, TIES, one_of_each, typical_size
 from cdeeponet.data.sketch import Sketch
-from cdeeponet.data.splitting import number_by_appearance
+from cdeeponet.data.splitting import fixed_rng, number_by_appearance
 from cdeeponet.errors import GuaranteeError
 
 _MOST = 10_000
@@ -91,7 +91,7 @@ class NoveltyDetector:
             sketch = Sketch.of(data.query.take(np.sort(draws[is_first & ~spare][:most])))
         designs = draws[is_first & spare]
         if data.has_replicates:  # the designs with most replicates would come first
-            designs = np.random.default_rng(0).permutation(designs)
+            designs = fixed_rng("designs").permutation(designs)
         rows = {TIES: draws[spare][:most], REPLICATES: designs[:most]}
         if data.equal_inputs:
             rows = {data.equal_inputs: rows[data.equal_inputs]}
@@ -108,7 +108,7 @@ class NoveltyDetector:
             return detector
         ordered = np.sort(data.weights)
         cap = float(ordered[ordered.cumsum().searchsorted(ordered.sum() / 2)])
-        kept = np.random.default_rng(1).random(len(data)) * cap < data.weights
+        kept = fixed_rng("calibration inputs").random(len(data)) * cap < data.weights
         rows = {reading: own[kept[own]] for reading, own in rows.items()}
         return replace(detector, shifted=_references(novelty, rows, data.groups), weight_cap=cap)
 
@@ -139,7 +139,7 @@ class NoveltyDetector:
         identities = request.query.take(rows).identities()
         readings = [rows, rows[np.unique(identities, return_index=True)[1]]]
         if self.weight_cap is not None and request.weights is not None:
-            chance = np.random.default_rng(2).random(len(novelty))
+            chance = fixed_rng("new inputs").random(len(novelty))
             readings = [own[(chance * request.weights)[own] < self.weight_cap] for own in readings]
         size = self.cluster_size if request.clusters is None else 1.0
         return Reference(*(thinned(np.sort(novelty[own]), size) for own in readings))

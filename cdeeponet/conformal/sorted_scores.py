@@ -109,7 +109,11 @@ class SortedScores:
 
 class _Cell:
     """The scores of one cell. A unit's mass is split evenly over its functions, and then over
-    their scores. Without weights, masses are added as whole numbers, so none is rounded."""
+    their scores.
+
+    Without weights, masses are added as whole numbers. They are exact if a common denominator
+    fits, and are otherwise rounded down in about the twelfth digit, which can only widen a band.
+    """
 
     def __init__(
         self, scores: Values, cell: int, sizes: Array, units: Array, weights: Array | None
@@ -124,21 +128,23 @@ class _Cell:
         """The scores to keep, and their masses."""
         if not self.size:
             return np.empty(0), np.empty(0)
-        if self.weights is not None:
-            each = (self.weights / self.parts).astype(np.longdouble)
-            per_unit = (each @ self.sizes) / self.count
-            wanted = self._wanted(2**40, resolution)
-            kept, masses = self._walk(each, wanted if wanted is None else wanted * per_unit / 2**40)
-            return kept, masses.astype(np.float64)
+        whole = 2**61 // (self.count * resolution)
         distinct = np.unique(self.parts[self.sizes > 0]).tolist()
-        whole = math.lcm(*distinct)
-        kind = np.int64 if whole * self.count < 2**53 else object
+        if (common := math.lcm(*distinct)) * self.count < 2**53:
+            whole = common
         wanted = self._wanted(whole, resolution)
-        kept, masses = self._walk(
-            None if len(distinct) == 1 else np.array(whole, kind) // self.parts.astype(kind),
-            wanted if wanted is None else wanted.astype(kind),
-        )
-        return kept, (masses / whole).astype(np.float64)
+        if self.weights is None:
+            total = float(self.count)
+            kept, masses = self._walk(None if len(distinct) == 1 else whole // self.parts, wanted)
+            masses = masses / whole
+        else:
+            each = (self.weights / self.parts).astype(np.longdouble)
+            total = float(each @ self.sizes)
+            in_weight = total / self.count / whole
+            kept, masses = self._walk(each, None if wanted is None else wanted * in_weight)
+        masses = np.minimum(masses.astype(np.float64), total)
+        masses[-1] = total  # which rounding must not leave out of reach
+        return kept, masses
 
     def _wanted(self, whole: int, resolution: int) -> Array | None:
         """The masses whose scores must be kept, where a unit has the mass `whole`; None for all."""
@@ -146,25 +152,24 @@ class _Cell:
         if self.size <= len(levels) + n * resolution:
             return None
         for_alpha = -(-levels * (n + 1) * whole // denominator)
-        steps = np.arange(1, n * resolution + 1)
-        steps = steps if whole * len(steps) < 2**62 else steps.astype(object)
-        wanted = np.concatenate([for_alpha.astype(steps.dtype), -(-steps * whole // resolution)])
-        wanted.sort()
+        steps = -(-np.arange(1, n * resolution + 1) * whole // resolution)
+        wanted = np.sort(np.concatenate([for_alpha.astype(np.int64), steps]))
         return wanted[np.diff(wanted, prepend=0) > 0]
 
     def _walk(self, each: Array | None, wanted: Array | None) -> tuple[Array, Array]:
-        """Adds up the scores' masses in order. `each` is the mass of one score of each function,
-        or None where all have the mass 1."""
+        """Adds up the scores' masses in order, and keeps those wanted and the largest.
+
+        `each` is the mass of one score of each function, or None where all have the mass 1.
+        """
         kept, masses, carried = [], [], 0
         for values, *owners in in_order(self.scores, self.cell, self.size, each is not None):
             if each is None:
-                reached = (
-                    np.arange(carried, carried + len(values)) + 1 if wanted is None else wanted
-                )
-                reached = reached[(carried < reached) & (reached <= carried + len(values))]
+                end = carried + len(values)
+                reached = np.arange(carried, end) + 1 if wanted is None else wanted
+                reached = reached[(carried < reached) & (reached <= end)]
                 kept.append(values[reached - carried - 1])
                 masses.append(reached)
-                carried += len(values)
+                carried = end
                 continue
             for block in chunks(len(values), 1):
                 running = carried + np.cumsum(each[owners[0][block]])
@@ -175,7 +180,7 @@ class _Cell:
                 kept.append(values[block][places])
                 masses.append(running[places])
                 carried, largest = running[-1], values[block][-1:]
-        if self.weights is not None:  # whose rounded total may fall short of the last one wanted
+        if each is not None and wanted is not None:
             kept.append(largest)
             masses.append(np.array([carried]))
         return np.concatenate(kept), np.concatenate(masses)

@@ -1,6 +1,7 @@
 """Where the outputs are sampled: every form of `coords`, in one layout."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -54,7 +55,7 @@ class Domain:
     def dimension(self) -> int:
         return int(self.points.shape[2])
 
-    @property
+    @cached_property
     def real(self) -> Array:
         """`(N or 1, P)`: false where a function's own coordinates are padding."""
         if self.shared:

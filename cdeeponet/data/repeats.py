@@ -11,7 +11,7 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
-from cdeeponet.data.splitting import merge, number_by_appearance
+from cdeeponet.data.splitting import fixed_rng, merge, number_by_appearance
 from cdeeponet.errors import SettingsError, unknown
 
 REPLICATES, TIES = "replicates", "ties"
@@ -84,7 +84,7 @@ def one_of_each(units: Array) -> Array:
 
     The first member would not do, since members often come in a telling order.
     """
-    rng = np.random.default_rng(0)
+    rng = fixed_rng("one of each")
     order = rng.permutation(len(units))
     if np.bincount(units).max() == 1:
         return order

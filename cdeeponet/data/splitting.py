@@ -29,6 +29,12 @@ def merge(first: Array, second: Array) -> Array:
     )
 
 
+def fixed_rng(purpose: str) -> np.random.Generator:
+    """The same numbers on every call. A small seed would not do: the user's data may have been
+    drawn from it, and a choice among that data would then depend on its values."""
+    return np.random.default_rng(list(purpose.encode()))
+
+
 def shuffled(units: Array, seed: int) -> Array:
     """Each row's place in a random order of the units."""
     rng = np.random.default_rng(whole_number(seed, "seed", least=0))

@@ -185,9 +185,7 @@ def test_own_points_that_come_from_a_grid_say_nothing_between_its_nodes():
     calibrated = cd.calibrate(cd.wrap(zero), waves(100, 0).scatter(8, np.random.default_rng(0)))
     assert np.isfinite(calibrated.predict([[1.5, 1.5]], GRID.astype("f4")).width).all()
     with pytest.raises(cd.GuaranteeError, match="spread differently"):
-        calibrated.predict([[1.5, 1.5]], GRID[:-1] + 0.001)
-    with pytest.warns(cd.CdeeponetWarning, match="never observed"):
-        assert np.isinf(calibrated.predict([[1.5, 1.5]], MIDDLES).width).all()
+        calibrated.predict([[1.5, 1.5]], MIDDLES)
 
 
 @quiet

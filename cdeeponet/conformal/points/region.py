@@ -19,12 +19,12 @@ class Region:
     """For a regular grid of cells over the box: 0, or how many cells deep in a hole, up to 2."""
 
     @classmethod
-    def of(cls, observations: Observations, units: Array, independent: Array) -> "Region":
+    def of(cls, observations: Observations, functions: int, independent: Array) -> "Region":
         """`independent` has one function of each unit. Holes are sought only among own points."""
-        region = cls(_box(observations, independent, len(units)))
+        region = cls(_box(observations, independent, functions))
         if observations.domain.shared or observations.domain.dimension > len(_MOST_SIDES):
             return region
-        return cls(region.box, region._find_holes(observations, units))
+        return cls(region.box, region._find_holes(observations, independent))
 
     def holds(self, points: Array, drawn: bool = False) -> Array:
         """Whether each point lies in it. One that was `drawn` may fall on the rim of a hole."""
@@ -58,29 +58,26 @@ class Region:
         places = np.moveaxis(shares.clip(0, 1) * shape, -1, 0).astype(int)
         return np.asarray(np.ravel_multi_index(tuple(places), shape, mode="clip"))
 
-    def _find_holes(self, observations: Observations, units: Array) -> Array | None:
+    def _find_holes(self, observations: Observations, independent: Array) -> Array | None:
         """Empty cells, where many units observed around the nearest cell that any did."""
-        domain, rows = observations.domain, np.arange(len(units))
-        cells = observations.counts(rows).sum() / observations.channels / _POINTS_IN_A_CELL
-        side = min(int(cells ** (1 / domain.dimension)), _MOST_SIDES[domain.dimension - 1])
+        dimension = observations.domain.dimension
+        most_sides = _MOST_SIDES[dimension - 1]
+        rows = np.sort(independent[: _POINTS_IN_A_CELL * most_sides**dimension])
+        points, owners = observations.points(rows, 2 * _POINTS_IN_A_CELL * most_sides**dimension)
+        side = min(int((len(points) / _POINTS_IN_A_CELL) ** (1 / dimension)), most_sides)
         if side < 5:
             return None
-        shape = (side,) * domain.dimension
-        counts = np.zeros(side**domain.dimension)
-        for part in observations.blocks(rows):
-            owner, point = np.nonzero(observations.flags(part).any(axis=2))
-            cell = self._cells(domain.points[part[owner], point], shape)
-            pairs = np.sort(owner * len(counts) + cell)
-            distinct = pairs[np.diff(pairs, prepend=-1) > 0]
-            counts += np.bincount(distinct % len(counts), minlength=len(counts))
+        shape, size = (side,) * dimension, side**dimension
+        pairs = np.sort(owners * size + self._cells(points, shape))
+        counts = np.bincount(pairs[np.diff(pairs, prepend=-1) > 0] % size, minlength=size)
         if counts.all():
             return None
         from scipy import ndimage  # slow to import
 
-        counts = counts.reshape(shape) * (units.max() + 1) / len(units)
+        counts = counts.reshape(shape)
         distance, nearest = ndimage.distance_transform_edt(counts == 0, return_indices=True)
         around = ndimage.maximum_filter(counts, size=3)[tuple(nearest)]
-        on_purpose = around >= _many(int(units.max()) + 1)
+        on_purpose = around >= _many(len(rows))
         holes = np.where(on_purpose, distance.clip(max=2), 0).astype(np.int8)
         return holes if holes.any() else None
 
@@ -95,10 +92,14 @@ def _box(observations: Observations, independent: Array, functions: int) -> Arra
     reaches farthest and the tenth farthest, or a nearer one among few."""
     found = []
     for rows in observations.blocks(np.arange(functions)):
-        flags = observations.flags(rows).any(axis=2, keepdims=True)
-        points = observations.domain.take(rows).points
-        points = np.broadcast_to(points, (len(rows), *points.shape[1:]))
-        found.append([(side * points).max(1, where=flags, initial=-np.inf) for side in (-1, 1)])
+        flags, points = np.asarray(observations.flags(rows).any(axis=2)), observations.domain.points
+        points = points if observations.domain.shared else points[rows[0] : rows[-1] + 1]
+        if observations.mask is not None:  # a function's first observed point stands in
+            first = np.broadcast_to(points, (len(rows), *points.shape[1:]))
+            first = first[np.arange(len(rows)), flags.argmax(axis=1)]
+            points = np.where(flags[..., None], points, first[:, None])
+        axes = np.moveaxis(points, 2, 0)
+        found.append([-axes.min(axis=2).T, axes.max(axis=2).T])
     reaches = np.concatenate(found, axis=1)
     farthest, rank = reaches.max(axis=1), min(10, 2 + len(independent) // 10, len(independent))
     gaps = farthest - np.sort(reaches[:, independent], axis=1)[:, -rank]

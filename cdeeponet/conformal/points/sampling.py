@@ -9,6 +9,7 @@ import numpy as np
 from cdeeponet.conformal.chance import rank_test, thinned
 from cdeeponet.data.arrays import Array, chunks
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.splitting import fixed_rng
 from cdeeponet.data.stored import Values
 
 _FUNCTIONS, _POINTS = 1000, 2**16
@@ -34,7 +35,7 @@ class Observations:
         """`(rows, P, C)`."""
         shape = (len(rows), self.domain.size, self.channels)
         if self.mask is None:
-            flags = self.domain.take(rows).real[..., None]
+            flags = self.domain.real[slice(1) if self.domain.shared else rows, :, None]
         else:
             flags = np.asarray(self.mask[rows]).reshape(shape)
         if self.within is not None:
@@ -49,14 +50,20 @@ class Observations:
         found = [np.count_nonzero(self.flags(part), axis=(1, 2)) for part in self.blocks(rows)]
         return np.concatenate(found)
 
-    def points(self, rows: Array) -> tuple[Array, Array]:
-        """A random few of each function's points, `(any, d)`, and which of `rows` owns each."""
-        each, rng, found, owners = -(-_POINTS // len(rows)), np.random.default_rng(0), [], []
+    def points(self, rows: Array, most: int = _POINTS) -> tuple[Array, Array]:
+        """About `most` random points of these functions, `(any, d)`, and which of `rows` owns
+        each. Every function gives as many as any other, if it has them."""
+        each, size, rng = -(-most // len(rows)), self.domain.size, fixed_rng("points")
+        found, owners = [], []
         for part in self.blocks(np.arange(len(rows))):
             flags = self.flags(rows[part]).any(axis=2)
-            owner, point = np.nonzero(flags)
-            kept = rng.random(len(owner)) * flags.sum(axis=1)[owner] < each
-            owner, point = owner[kept], point[kept]
+            if flags.all() and each < size:  # evenly spaced from a random start, which is quick
+                starts = rng.integers(size, size=(len(part), 1))
+                point = ((starts + np.arange(each) * size // each) % size).ravel()
+                owner = np.repeat(np.arange(len(part)), each)
+            else:
+                chance = each / np.maximum(flags.sum(axis=1, keepdims=True), 1)
+                owner, point = np.nonzero(flags & (rng.random(flags.shape, "f4") < chance))
             found.append(self.domain.points[0 if self.domain.shared else rows[part][owner], point])
             owners.append(part[owner])
         return np.concatenate(found), np.concatenate(owners)

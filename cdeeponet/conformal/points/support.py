@@ -42,7 +42,7 @@ class Support:
             return cls({None: sampling}, unit_size)
         observed = Observations(data.domain, data.mask, data.channels)
         support = cls(_samplings(observed, data), unit_size, hidden=masked)
-        rows, region = np.arange(len(data)), Region.of(observed, data.units, independent)
+        rows, region = np.arange(len(data)), Region.of(observed, len(data), independent)
         if not data.domain.shared:
             given = replace(observed, mask=None)
             if masked and hides_values(data):
