@@ -18,7 +18,8 @@ from cdeeponet.data.splitting import fixed_rng, number_by_appearance
 from cdeeponet.errors import GuaranteeError
 
 _MOST = 10_000
-_FALSE_ALARMS = 0.002
+_FALSE_ALARMS = 0.001
+"""Of the rank tests: half of the flag's level, which leaves room for inputs far beyond others."""
 _QUANTILES = (0.1, 0.5, 0.9, 0.99)
 
 
