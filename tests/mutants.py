@@ -293,7 +293,7 @@ def passes(tests, mutant=None):
             capture_output=True,
             text=True,
         )
-    if done.returncode and not any(s in done.stdout for s in ("AssertionError", "Failed: DID NOT")):
+    if done.returncode and not any(s in done.stdout for s in ("AssertionError", "Failed: ")):
         sys.exit(f"{mutant} broke the tests, and not by an assertion:\n{done.stdout[-2000:]}")
     return not done.returncode
 

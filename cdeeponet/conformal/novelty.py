@@ -158,7 +158,7 @@ class NoveltyDetector:
         """Ranks cannot tell that a few functions are beyond all others by far."""
         beyond = novelty > self._novelty_limit
         if self.size_limit is not None:
-            if sizes.max() > self.size_limit + np.log(1000):  # however few such there are
+            if sizes.max() > self.size_limit + np.log(100):  # however few such there are
                 return True
             beyond |= sizes > self.size_limit
         return bool(2 * np.count_nonzero(beyond) >= len(beyond))
@@ -207,7 +207,7 @@ class NoveltyDetector:
 def _far_limit(known: Array, least_tail: float) -> float:
     """Beyond the largest by more than that is beyond the median, and by more still among few."""
     tail = max(known.max() - np.median(known), least_tail)
-    return float(known.max() + (1 + 20 / len(known)) * tail)
+    return float(known.max() + (1 + 30 / len(known)) * tail)
 
 
 def _discrete(known: Array) -> bool:
