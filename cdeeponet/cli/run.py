@@ -17,6 +17,7 @@ from cdeeponet.conformal.calibration import scorer_for
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.rank import calibration_size
 from cdeeponet.conformal.rule import Request
+from cdeeponet.data.arrays import Rows
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.repeats import IF_TIES, TIES, WHICH_READING
 from cdeeponet.data.splitting import fixed_rng
@@ -143,32 +144,46 @@ class Run:
 
     def _refuse_early(self, cal: cd.OperatorData) -> None:
         scorer = scorer_for(cal, **{k: v for k, v in self.calibration.items() if k != "score"})
+        pointwise = scorer.guarantee.averaged and not scorer.functional
         for group, rows in rows_by_group(cal.groups).items():
-            units = cal.units[rows]
-            count, functions = len(np.unique(units)), len(units)
-            averaged = count < functions or (scorer.guarantee.averaged and not scorer.functional)
-            needed = calibration_size(self.alpha, self.delta, averaged)
-            if not self.folds and not cal.equal_inputs:  # a common input trains as well
-                count = len(np.unique(units[~cal.tied[rows]]))
-            if (count := count - count % max(1, min(self.folds or 1, count))) < needed:
-                where = "" if group is None else f" in group {group!r}"
-                advice = ""
-                if cal.has_replicates and not cal.equal_inputs:
-                    advice = f" {IF_TIES}"
-                elif self.sources.trains and not (self.folds or self.delta or group):
-                    advice = " With --folds, every run calibrates."
-                raise cd.GuaranteeError(
-                    f"This level needs at least {needed} independent calibration functions, but "
-                    f"the split leaves {count}{where}. Use more runs or a larger --alpha." + advice
-                )
-            if not self.folds and not cal.equal_inputs and cal.dealt_together > 1:
-                sets = len(np.unique(cal.draws[rows])) // cal.dealt_together
-                if sets < calibration_size(self.alpha, self.delta, averaged=True):
-                    raise cd.GuaranteeError(
-                        f"The split leaves too few calibration functions. {WHICH_READING}"
-                    )
+            self._require_enough_units(cal, rows, group, pointwise)
+            self._require_enough_for_ties(cal, rows)
         if self.folds and self.delta is not None:
             raise cd.GuaranteeError("No guarantee is known for CV+ with --delta.")
+
+    def _require_enough_units(
+        self, cal: cd.OperatorData, rows: Rows, group: str | None, pointwise: bool
+    ) -> None:
+        units = cal.units[rows]
+        count, functions = len(np.unique(units)), len(units)
+        averaged = count < functions or pointwise
+        needed = calibration_size(self.alpha, self.delta, averaged)
+        if self.folds:  # which are of equal size
+            count -= count % min(self.folds, count)
+        elif not cal.equal_inputs:  # a common input trains as well
+            count = len(np.unique(units[~cal.tied[rows]]))
+        if count >= needed:
+            return
+        where = "" if group is None else f" in group {group!r}"
+        advice = ""
+        if cal.has_replicates and not cal.equal_inputs:
+            advice = f" {IF_TIES}"
+        elif self.sources.trains and not (self.folds or self.delta or group):
+            advice = " With --folds, every run calibrates."
+        raise cd.GuaranteeError(
+            f"This level needs at least {needed} independent calibration functions, but the "
+            f"split leaves {count}{where}. Use more runs or a larger --alpha.{advice}"
+        )
+
+    def _require_enough_for_ties(self, cal: cd.OperatorData, rows: Rows) -> None:
+        """Where equal inputs were dealt out in sets, reading them as ties needs enough sets."""
+        if self.folds or cal.equal_inputs or cal.dealt_together < 2:
+            return
+        sets = len(np.unique(cal.draws[rows])) // cal.dealt_together
+        if sets < calibration_size(self.alpha, self.delta, averaged=True):
+            raise cd.GuaranteeError(
+                f"The split leaves too few calibration functions. {WHICH_READING}"
+            )
 
 
 def _warn_of_shift(train: cd.OperatorData, cal: cd.OperatorData) -> None:

@@ -78,6 +78,10 @@ class GroupScores:
     def cells(self) -> int:
         return len(self.readings[0].counts)
 
+    def usual_threshold(self, alpha: Level) -> Array:
+        """`(cells,)`, without weights, for points like the calibration functions'."""
+        return _largest(self.readings, alpha, None, None)[0]
+
     def threshold(self, request: Request, weights: Array | None = None) -> Array:
         """`(functions or 1, cells)`, for functions with these weights.
 
@@ -88,12 +92,12 @@ class GroupScores:
         alpha, delta = exact(request.alpha), request.delta
         if request.crowding == 1:
             return _largest(self.readings, alpha, delta, weights)
-        shared = None if delta is None else exact(delta, "delta") / 2
+        half_delta = None if delta is None else exact(delta, "delta") / 2
         found = []
         if self.worst:
-            found.append(_largest(self.worst, alpha, shared, weights))
+            found.append(_largest(self.worst, alpha, half_delta, weights))
         if np.isfinite(request.crowding):
-            found.append(_largest(self.readings, request.crowded_alpha, shared, weights))
+            found.append(_largest(self.readings, request.crowded_alpha, half_delta, weights))
         if not found:
             raise GuaranteeError(
                 "This calibration says nothing about a choice of points for each function. Ask "

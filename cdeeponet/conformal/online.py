@@ -61,16 +61,15 @@ class Online(Thresholds):
         if rate is not None and not 0 < rate < math.inf:
             raise SettingsError(f"rate must be a positive number; got {rate!r}.")
         alpha = float(exact(0.05 if alpha is None else alpha))
-        readings = rule.scores[None].readings
-        q = np.max([scores.threshold(alpha) for scores in readings], axis=0)
-        observed = readings[-1].counts > 0
+        q, scores = rule.scores[None].usual_threshold(alpha), rule.scores[None].readings[-1]
+        observed = scores.counts > 0
         if not np.isfinite(q[observed]).all():
             raise GuaranteeError(
                 f"Online updates need a finite band to start from: at least "
                 f"{calibration_size(alpha)} independent calibration functions for alpha={alpha}."
             )
         # A miss moves the threshold by a fixed share of the range of ordinary scores.
-        top, least = np.where(observed, [q, readings[-1].values[:, 0]], 0)
+        top, least = np.where(observed, [q, scores.values[:, 0]], 0)
         span = np.maximum(np.abs(top), top - least)
         default = 0.2 * np.where(span > 0, span, span.max() or 1.0)
         rates = default if rate is None else np.full_like(q, rate)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array
+from cdeeponet.data.arrays import Array, evenly_spaced
 from cdeeponet.data.dataset import OperatorData
 
 _FUNCTIONS, _VALUES = 256, 2**17
@@ -50,8 +50,7 @@ def checksum_of(data: OperatorData) -> int:
 
 def _some(data: OperatorData) -> OperatorData:
     values = data.query.width + data.domain.size * data.channels
-    count = min(len(data), int(np.clip(_VALUES // values, 4, _FUNCTIONS)))
-    return data.block(np.linspace(0, len(data) - 1, count).astype(int))
+    return data.block(evenly_spaced(len(data), int(np.clip(_VALUES // values, 4, _FUNCTIONS))))
 
 
 def _checksums(data: OperatorData) -> Array:

@@ -10,7 +10,7 @@ from cdeeponet.conformal.points.decision import Claim
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import require_inverse, scores_of
 from cdeeponet.conformal.witness import Witness
-from cdeeponet.data.arrays import Array, first_index
+from cdeeponet.data.arrays import Array, evenly_spaced, first_index
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.spool import Spool
 from cdeeponet.data.stored import Values
@@ -97,7 +97,7 @@ def _require_unseen(operator: Operator, data: OperatorData) -> None:
 def _check_some(score: ScoreFunction, prediction: Prediction, y: Array, scores: Array) -> None:
     """Whole functions, since a score may look along one."""
     count = int(np.clip(_CHECKED_VALUES // y[0].size, 1, max(1, len(y) - 1)))
-    rows = np.linspace(0, len(y) - 1, count).astype(int)
+    rows = evenly_spaced(len(y), count)
     require_inverse(score, prediction.take(rows), y[rows], scores[rows])
 
 

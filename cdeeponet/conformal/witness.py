@@ -8,7 +8,7 @@ import numpy as np
 
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import ends_of
-from cdeeponet.data.arrays import Array
+from cdeeponet.data.arrays import Array, evenly_spaced
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query
 from cdeeponet.errors import CdeeponetError, GuaranteeError
@@ -43,13 +43,12 @@ class Witness:
     def of(cls, scorer: Scorer, query: Query, prediction: Prediction, scores: Array) -> "Witness":
         """From a prediction of the target, and its `(N, P, C)` scores."""
         size = query.width + (0 if query.domain.shared else query.domain.points[0].size)
-        count = min(len(query), int(np.clip(_VALUES // size, 2, _FUNCTIONS)))
-        rows = np.linspace(0, len(query) - 1, count).astype(int)
+        rows = evenly_spaced(len(query), int(np.clip(_VALUES // size, 2, _FUNCTIONS)))
         threshold = np.zeros((1, 1, scores.shape[2]))
-        for channel, own in enumerate(np.moveaxis(_some_points(scores[rows], count), 2, 0)):
+        for channel, own in enumerate(np.moveaxis(_some_points(scores[rows], len(rows)), 2, 0)):
             if np.isfinite(own).any():
                 threshold[..., channel] = np.quantile(own[np.isfinite(own)], 0.95, method="higher")
-        ends = _ends(scorer, prediction.take(rows), threshold, count)
+        ends = _ends(scorer, prediction.take(rows), threshold, len(rows))
         return cls(query.take(rows).loaded(), threshold, ends)
 
     def confirmed(self, operator: Operator, scorer: Scorer) -> "Witness | None":

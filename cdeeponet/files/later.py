@@ -15,7 +15,8 @@ from cdeeponet.files.regrouping import regroup
 def like(layout: Layout, given: Assembly) -> Assembly:
     """With the model's keys and layout wherever none are given and the file has them."""
     names, found = layout.names, {}
-    given = replace(given, **{k: v for k, v in names.reading.items() if getattr(given, k) is None})
+    options: dict[str, Any] = names.reading | {"equal_inputs": layout.equal_inputs}
+    given = replace(given, **{k: v for k, v in options.items() if getattr(given, k) is None})
     for role in ("inputs", "outputs", "coords", "mask", "groups", "clusters", "weights"):
         known = getattr(names, role)
         if role == "outputs" and known == ",".join(names.channels):
@@ -35,9 +36,7 @@ def like(layout: Layout, given: Assembly) -> Assembly:
 
 
 def read_like(layout: Layout, given: Assembly) -> OperatorData:
-    data = like(
-        layout, replace(given, equal_inputs=given.equal_inputs or layout.equal_inputs)
-    ).data()
+    data = like(layout, given).data()
     data.query = Query(_renamed(layout, data.inputs), data.domain)
     return data
 

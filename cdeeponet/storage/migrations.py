@@ -130,7 +130,8 @@ def checked_by_format_2(
             query = Query(inputs, Domain.of(coords, shape))
             prediction = scorer.predict(operator, query)
             lower, upper = scorer.ends(prediction, stored["threshold"][None])
-            now, then = part.predict(query), replace(part.predict(query), center=center)
+            now = part.predict(query)
+            then = replace(now, center=center)
             if scorer.functional is not None:
                 now, then = scorer.of_target(now, query), scorer.of_target(then, query)
             finite = np.isfinite(upper - lower)

@@ -76,7 +76,7 @@ def decide(
             f"Calibration observed only some values, so the {decision.name} on other points "
             "needs to know which will be observed: pass mask=."
         )
-    whole, varies = decision.is_whole(reach), support.hidden and (reach.own or support.mask_varies)
+    whole, varies = decision.is_whole(reach), support.hidden and support.mask_varies
     return replace(reach, whole=whole, mask_needed=mask_needed, mask_varies=varies)
 
 

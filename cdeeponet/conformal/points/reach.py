@@ -32,7 +32,7 @@ class Reach:
     mask_needed: bool = False
     """Whether the promise is about observed values, and nothing says which those will be."""
     mask_varies: bool = False
-    """Whether the calibration functions were observed at different points."""
+    """Whether the calibration functions were observed at different points of their grid."""
 
     @property
     def interpolates(self) -> bool:

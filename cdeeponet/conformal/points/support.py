@@ -25,7 +25,7 @@ class Support:
     hidden: bool = False
     """Whether a mask hid values at any point but padding."""
     unmasked: Samplings | None = None
-    """If so, and each function had its own points: of all of those."""
+    """Where a mask hid values at own points: the sampling of all those points, hidden or not."""
     region: Region | None = None
     """For own points: where they lie."""
     calibrated: Array | None = None
@@ -41,17 +41,17 @@ class Support:
             sampling = Sampling(count, count, np.full(min(len(independent), 1000), count), None)
             return cls({None: sampling}, unit_size)
         observed = Observations(data.domain, data.mask, data.channels)
-        support = cls(_samplings(observed, data), unit_size, hidden=masked)
-        rows, region = np.arange(len(data)), Region.of(observed, len(data), independent)
+        samplings, region = _samplings(observed, data), Region.of(observed, len(data), independent)
         if not data.domain.shared:
-            given = replace(observed, mask=None)
-            if masked and hides_values(data):
-                return replace(support, region=region, unmasked=_samplings(given, data))
-            return replace(support, region=region, hidden=False)
-        counts = np.sum([observed.flags(part).sum(axis=0) for part in observed.blocks(rows)], 0)
+            hidden = masked and hides_values(data)
+            unmasked = _samplings(replace(observed, mask=None), data) if hidden else None
+            return cls(samplings, unit_size, hidden, unmasked, region)
+        blocks = observed.blocks(np.arange(len(data)))
+        counts = np.sum([observed.flags(rows).sum(axis=0) for rows in blocks], axis=0)
         nodes, units = data.domain.points[0], len(independent)
         calibrated = region.calibrated_nodes(nodes, counts * units / len(data), units)
-        return replace(support, calibrated=calibrated, always=counts == len(data))
+        always = counts == len(data)
+        return cls(samplings, unit_size, hidden=True, calibrated=calibrated, always=always)
 
     @property
     def fewest(self) -> int:
