@@ -9,6 +9,7 @@ from tasks import DATA
 
 import cdeeponet as cd
 from cdeeponet.conformal.rank import required_mass
+from cdeeponet.studies import rank
 from cdeeponet_plugins.studies.trial import replayed
 
 ALPHA = 0.05
@@ -93,7 +94,7 @@ def few():
     for name, ((train, pool), fit) in pools.items():
         operator, pool = replayed(fit(train), pool)
         for n in (20, 30, 50):
-            rounded_up = 1 - cd.rank(n, ALPHA) / (n + 1)
+            rounded_up = 1 - rank(n, ALPHA) / (n + 1)
             found = []
             for cal, test in (pool.split(n, len(pool) - n, seed=seed) for seed in range(200)):
                 calibrated = cd.calibrate(operator, cal)

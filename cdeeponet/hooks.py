@@ -37,3 +37,8 @@ def cdeeponet_problems() -> Offer | None:
 @hookspec
 def cdeeponet_studies() -> Offer | None:
     """Subclasses of `Study`."""
+
+
+@hookspec
+def cdeeponet_operators() -> Offer | None:
+    """Subclasses of `Operator`, so that what a model's `fit` returns can be saved."""

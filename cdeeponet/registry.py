@@ -1,4 +1,4 @@
-"""Finds plugins through entry points, and turns their names into configured instances."""
+"""Finds plugins through entry points, and turns their names into classes and instances."""
 
 import pkgutil
 from collections import defaultdict
@@ -18,15 +18,20 @@ from cdeeponet.interfaces.problem import Problem
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.interfaces.settings import Component
 from cdeeponet.interfaces.study import Study
+from cdeeponet.operators.operator import Operator
 
+Plugin = Component | Operator
 C = TypeVar("C", bound=Component)
+P = TypeVar("P", bound=Plugin)
 
-HOOKS: dict[type[Component], str] = {
+BUILT_IN = "cdeeponet"
+HOOKS: dict[type[Plugin], str] = {
     OperatorModel: "cdeeponet_models",
     UncertaintyHead: "cdeeponet_heads",
     ScoreFunction: "cdeeponet_scores",
     Problem: "cdeeponet_problems",
     Study: "cdeeponet_studies",
+    Operator: "cdeeponet_operators",
 }
 
 
@@ -35,9 +40,12 @@ class Entry:
     """One package's offer for a name."""
 
     package: str
+    """The distribution that offers it, or the module of a class that was given to `register`."""
     target: str | type
+    by_hand: bool = False
+    """Whether it came from `register`."""
 
-    def load(self, interface: type[C]) -> type[C]:
+    def load(self, interface: type[P]) -> type[P]:
         try:
             found = self.target
             cls = pkgutil.resolve_name(found) if isinstance(found, str) else found
@@ -48,9 +56,13 @@ class Entry:
         return cls
 
     def is_class(self, cls: type) -> bool:
-        if isinstance(self.target, str) and self.target.endswith(f":{cls.__qualname__}"):
-            return self.load(Component) is cls
-        return self.target is cls
+        """An offer that cannot be loaded is no class at all, and harms no other."""
+        if not (isinstance(self.target, str) and self.target.endswith(f":{cls.__qualname__}")):
+            return self.target is cls
+        try:
+            return self.load(cls) is cls
+        except PluginError:
+            return False
 
 
 @dataclass
@@ -89,35 +101,44 @@ def catalogue() -> Catalogue:
     return found
 
 
-def register(name: str, cls: type[Component]) -> None:
-    """Name a class for this process, so that a script can save and load with it."""
+def register(name: str, cls: type[Plugin]) -> None:
+    """Name a model, head, score, problem or operator class for this process, so that a script
+    can choose it by name, and can save and load with it. Built-in names are refused."""
+    if not (isinstance(cls, type) and issubclass(cls, tuple(HOOKS))):
+        raise SettingsError(f"register takes a subclass of a plugin interface; got {cls!r}.")
     entries = catalogue().entries[cls.kind]
-    others = [entry for entry in entries.pop(name, []) if entry.package != cls.__module__]
-    entries[name] = [*others, Entry(cls.__module__, cls)]
+    if any(entry.package == BUILT_IN for entry in entries.get(name, [])):
+        raise SettingsError(f"The {cls.kind} name {name!r} is built in. Choose another.")
+    installed = [entry for entry in entries.get(name, []) if not entry.by_hand]
+    if not any(entry.is_class(cls) for entry in installed):
+        installed.append(Entry(cls.__module__, cls, by_hand=True))
+    entries[name] = installed
 
 
-def names(interface: type[Component]) -> list[str]:
-    """Every registered name of this kind."""
+def names(interface: type[Plugin]) -> list[str]:
+    """Every registered name of this kind, such as `names(OperatorModel)`."""
     return sorted(catalogue().entries[interface.kind])
 
 
-def lookup(interface: type[C], name: str) -> type[C]:
+def owner(interface: type[Plugin], name: str) -> Entry:
+    """The offer that a name stands for. No package can take a built-in name."""
     entries = catalogue().entries[interface.kind].get(name)
     if not entries:
         raise SettingsError(unknown(interface.kind, name, names(interface)))
+    entries = [entry for entry in entries if entry.package == BUILT_IN] or entries
     if len(entries) > 1:
         packages = " and ".join(entry.package for entry in entries)
         raise PluginError(
             f"The {interface.kind} name {name!r} is claimed by {packages}. "
             "Uninstall one, or pass an instance of the class you want."
         )
-    return entries[0].load(interface)
+    return entries[0]
 
 
 def resolve(interface: type[C], choice: str | C, /, **params: Any) -> C:
-    """The instance that a name stands for; an instance stands for itself."""
+    """The instance that a name stands for, with these settings. An instance stands for itself."""
     if isinstance(choice, str):
-        return lookup(interface, choice)(**params)
+        return owner(interface, choice).load(interface)(**params)
     if not isinstance(choice, interface):
         raise SettingsError(
             f"A {interface.kind} must be an instance of {interface.__name__} or one of "
@@ -131,36 +152,82 @@ def problem(name: str | Problem, /, **params: Any) -> Problem:
     return resolve(Problem, name, **params)
 
 
-def _registration(component: Component) -> tuple[str, str] | None:
-    for name, entries in catalogue().entries[component.kind].items():
-        for entry in entries:
-            if entry.is_class(type(component)):
-                return name, entry.package
+def _registration(plugin: Plugin) -> tuple[str, str] | None:
+    """Its name and package. A built-in class keeps its own, whoever else offers it."""
+    offers = [
+        (name, entry)
+        for name, entries in catalogue().entries[plugin.kind].items()
+        for entry in entries
+    ]
+    for name, entry in sorted(offers, key=lambda offer: offer[1].package != BUILT_IN):
+        if entry.is_class(type(plugin)):
+            return name, entry.package
     return None
 
 
-def name_of(component: Component) -> str:
-    """What to call a component in a message."""
-    found = _registration(component)
-    return found[0] if found else type(component).__name__
+def is_registered(plugin: Plugin) -> bool:
+    return _registration(plugin) is not None
+
+
+def name_of(plugin: Plugin) -> str:
+    """What to call a plugin in a message."""
+    found = _registration(plugin)
+    return found[0] if found else type(plugin).__name__
+
+
+def reference_to(plugin: Plugin) -> dict[str, Any]:
+    """How a file names a class: by its registered name and package, never by an import path."""
+    found = _registration(plugin)
+    if found is None:
+        cls = type(plugin).__name__
+        raise PluginError(
+            f"The {plugin.kind} {cls} has no name to be saved under. Ship it in a plugin, "
+            f"or call cdeeponet.register('my-name', {cls}) before saving and before loading."
+        )
+    return {"name": found[0], "package": found[1]}
+
+
+def class_for(interface: type[P], reference: Mapping[str, Any]) -> type[P]:
+    """The inverse of `reference_to`. Another package's class of the same name is refused.
+
+    A class that was given to `register` counts as the user's word that it is the same one. So
+    does the only class of its name, for a file that a script saved with a class of its own.
+    """
+    name, package = reference["name"], reference["package"]
+    entries = catalogue().entries[interface.kind].get(name, [])
+    for entry in entries:
+        if entry.package == package:
+            return entry.load(interface)
+    for entry in sorted(entries, key=lambda entry: not entry.by_hand):
+        if entry.by_hand or (len(entries) == 1 and _has_moved(entry, interface, package)):
+            return entry.load(interface)
+    others = " and ".join(entry.package for entry in entries)
+    raise PluginError(
+        f"This file needs the {interface.kind} {name!r} from {package!r}, which is not installed "
+        "or registered." + (f" The one of that name from {others} is another." if others else "")
+    )
+
+
+def _has_moved(entry: Entry, interface: type[P], module: str) -> bool:
+    """Whether a class that was once registered by hand in `module` may now be in this package."""
+    return entry.package != BUILT_IN and module in ("__main__", entry.load(interface).__module__)
 
 
 def record(component: Component) -> dict[str, Any]:
-    """How a file names a component: by its registered name, never by an import path."""
-    found = _registration(component)
-    if found is None:
-        cls = type(component).__name__
-        raise PluginError(
-            f"The {component.kind} {cls} has no name to be saved under. Ship it in a plugin, "
-            f"or call cdeeponet.register('my-name', {cls}) before saving and before loading."
-        )
-    return {"name": found[0], "package": found[1], "params": component.model_dump(mode="json")}
+    """A model, head or score for a file: the reference to its class, and its settings."""
+    return reference_to(component) | {"params": component.model_dump(mode="json")}
 
 
 def restore(interface: type[C], stored: Mapping[str, Any]) -> C:
-    if stored["name"] not in names(interface):
-        raise PluginError(
-            f"This file needs the {interface.kind} {stored['name']!r} from "
-            f"{stored['package']!r}, which is not installed or registered."
-        )
-    return resolve(interface, stored["name"], **stored["params"])
+    """The inverse of `record`."""
+    return class_for(interface, stored)(**stored["params"])
+
+
+def packages_in(tree: Any) -> set[str]:
+    """The package of every reference in a stored tree."""
+    if isinstance(tree, dict):
+        own = {tree["package"]} if {"name", "package"} <= tree.keys() else set()
+        return own.union(*map(packages_in, tree.values()))
+    if isinstance(tree, list | tuple):
+        return set().union(*map(packages_in, tree))
+    return set()

@@ -30,3 +30,9 @@ def assert_same_band(a, b):
     for name in ("center", "lower", "upper", "p_values"):
         np.testing.assert_array_equal(getattr(a, name), getattr(b, name))
     assert a.promise == b.promise
+
+
+def assert_covers(metrics):
+    """Coverage of test functions within the range that 99% of exact calibrations give."""
+    lowest, highest = metrics.expected_range
+    assert lowest <= metrics.promised_coverage <= highest, metrics

@@ -183,17 +183,17 @@ OTHERS = {
         Mutant(
             "the user's own arrays passed",
             "operators/wrapped.py",
-            "copy.deepcopy(query.inputs)",
-            "query.inputs",
+            "given = copy.deepcopy(",
+            "given = tuple(",
         ),
         Mutant(
             "an unchecked score", "conformal/scored.py", "if rows.start in checked:", "if False:"
         ),
         Mutant(
             "a blend that has seen nothing",
-            "operators/blend.py",
+            "operators/operator.py",
             "[part.origin for part in self.parts]",
-            "[Origin()]",
+            "[]",
         ),
         Mutant(
             "validation runs taken for unseen",

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_band
+from helpers import assert_covers, assert_same_band, noisy
 
 import cdeeponet as cd
-from cdeeponet.training.replay import Replay
+from cdeeponet import toolkit
+from cdeeponet.training.cuda_graph import CudaGraph
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TRAIN, CAL = cd.problem("jump", sensors=24).sample(150).split(0.6, 0.4)
@@ -19,7 +20,11 @@ HEADS = ["point", "scale", "prob", "quantile", "bayesian", "ensemble"]
 )
 def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_path):
     calibrated = cd.calibrate(cd.fit(TRAIN, model, head, steps=8), CAL)
-    assert calibrated.operator.device.type == "cuda"
+    assert all(
+        part.device.type == "cuda"
+        for part in calibrated.operator.components
+        if isinstance(part, toolkit.TensorOperator)
+    )
     calibrated.save(tmp_path / "m.zarr.zip")
     band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(CAL.inputs)
     np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=1e-6)
@@ -28,23 +33,30 @@ def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_pa
 @gpu
 @pytest.mark.parametrize("model", ["deeponet", "local"])
 def test_replayed_steps_are_the_plain_steps(model, monkeypatch):
-    replays, call = [], Replay.__call__
-    monkeypatch.setattr(Replay, "__call__", lambda *a: (replays.append(a[0]), call(*a))[1])
+    replays, call = [], CudaGraph.__call__
+    monkeypatch.setattr(CudaGraph, "__call__", lambda *a: (replays.append(a[0]), call(*a))[1])
     replayed = cd.fit(TRAIN, model, "point", steps=30).predict(CAL.query).center
     assert not replays[-1].waits
-    monkeypatch.setattr(Replay, "__call__", lambda replay, batch: replay.step(batch))
+    monkeypatch.setattr(CudaGraph, "__call__", lambda replay, batch: replay.step(batch))
     plain = cd.fit(TRAIN, model, "point", steps=30).predict(CAL.query).center
     np.testing.assert_allclose(replayed, plain, atol=1e-4)
 
 
-@gpu
-def test_own_points_an_equation_and_a_wrapped_module_work_on_a_gpu():
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
+def test_own_points_an_equation_and_a_half_precision_module_cover_new_functions(device):
     problem = cd.problem("pendulum", sensors=24)
-    train, cal = problem.sample(200, points=2).split(0.5, 0.5)
-    for operator in (cd.fit(train, steps=20), cd.fit(train, "deeponet", steps=9, physics=problem)):
-        assert cd.calibrate(operator, cal).evaluate(cal).coverage >= 0.95
-    module = torch.nn.Linear(24, 24).to("cuda", torch.float16)
-    assert cd.calibrate(cd.wrap(module), CAL).evaluate(CAL).coverage >= 0.95
+    train, cal, test = problem.sample(900, points=2).split(300, 300, 300)
+    for options in ({}, {"model": "deeponet", "physics": problem}):
+        operator = cd.fit(train, steps=200, batch_size=64, device=device, **options)
+        metrics = cd.calibrate(operator, cal).evaluate(test, alpha=0.2)
+        assert_covers(metrics)
+        assert metrics.error_by_channel[0] < 0.2 * metrics.error_of_mean_by_channel[0]
+    module = torch.nn.Linear(6, 6, bias=False)
+    torch.nn.init.eye_(module.weight)
+    cal, test = noisy(600).split(0.5, 0.5)
+    metrics = cd.calibrate(cd.wrap(module.to(device, torch.float16)), cal).evaluate(test)
+    assert_covers(metrics)
+    assert metrics.width == pytest.approx(2 * 1.96 * 0.1, rel=0.1)
 
 
 def test_reduced_precision_around_a_call_changes_no_band():

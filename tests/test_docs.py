@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import cdeeponet as cd
+from cdeeponet import studies, testing, toolkit
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
@@ -32,16 +33,25 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch, fresh_registry):
         elif language == "toml" and block.startswith("# "):
             Path(block.split()[1]).write_text(block)
         for line in re.findall(r"^cdeeponet (.*)", block, re.MULTILINE) * (language == "sh"):
-            if "cooling" not in line:  # which needs the example package
+            if not re.search("cooling|pod", line):  # which need the example packages
                 result = cli(*shlex.split(line))
                 assert result.exit_code == 0, result.stderr
 
 
-def test_the_tutorial_shows_the_whole_example_package():
-    shown = [block for _, block in EXAMPLES["plugins.md"]]
-    example = ROOT / "plugins/example"
-    for file in [example / "pyproject.toml", *example.glob("cdeeponet_example/*.py")]:
+@pytest.mark.parametrize(
+    ("page", "package"), [("plugins.md", "example"), ("any-model.md", "example_pod")]
+)
+def test_a_tutorial_shows_the_whole_of_its_example_package(page, package):
+    shown, example = [block for _, block in EXAMPLES[page]], ROOT / "plugins" / package
+    for file in [example / "pyproject.toml", *example.glob("cdeeponet_*/*.py")]:
         assert file.read_text() in shown, file
+
+
+@pytest.mark.parametrize("module", [cd, toolkit, studies, testing], ids=lambda m: m.__name__)
+def test_the_api_reference_has_exactly_the_public_names(module):
+    sections = re.split(r"^## ", (ROOT / "docs/api.md").read_text(), flags=re.MULTILINE)
+    (section,) = (own for own in sections if own.startswith(f"`{module.__name__}`\n"))
+    assert sorted(re.findall(r"^::: .*\.(\w+)$", section, re.MULTILINE)) == sorted(module.__all__)
 
 
 def test_the_site_builds_without_a_broken_link(tmp_path):

@@ -30,7 +30,7 @@ def test_as_many_functions_as_points():
         for n in (100, 101)
     )
     assert_same_band(square, other)
-    assert cd.fit(cd.OperatorData(u[:100], x, y[:100]), steps=3).frame.channels == 1
+    assert cd.fit(cd.OperatorData(u[:100], x, y[:100]), steps=3).normaliser.channels == 1
 
 
 def test_several_inputs_and_channels_of_very_different_sizes():

@@ -1,7 +1,8 @@
-"""The package and the example plugin, installed from wheels and used outside the checkout."""
+"""The package and the example plugins, installed from wheels and used outside the checkout."""
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -29,11 +30,13 @@ def succeed(*command, cwd):
 def test_the_example_plugin_runs_saves_and_reloads_and_is_missed_by_name(tmp_path):
     source, pip = tmp_path / "source", [sys.executable, "-m", "pip", "-q"]
     shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.egg-info", "build"))
-    build = ["wheel", "--no-deps", "--no-build-isolation", source, source / "plugins/example"]
+    build = ["wheel", "--no-deps", "--no-build-isolation", source, *source.glob("plugins/example*")]
     succeed(*pip, *build, cwd=tmp_path)
     wheels = sorted(tmp_path.glob("*.whl"))
     packed = zipfile.ZipFile(wheels[0]).namelist()
-    assert "cdeeponet/py.typed" in packed and not any("example" in name for name in packed)
+    assert "cdeeponet/py.typed" in packed and not any(
+        re.search("example|_pod", name) for name in packed
+    )
 
     # A new environment that borrows only the heavy dependencies.
     venv.create(tmp_path / "env")
@@ -53,5 +56,8 @@ def test_the_example_plugin_runs_saves_and_reloads_and_is_missed_by_name(tmp_pat
     succeed(command, "run", "cooling", *options, "--out", "o", cwd=tmp_path)
     evaluate = [command, "evaluate", "o/model.zarr.zip", "new.npz", "--json"]
     assert "consistent" in json.loads(succeed(*evaluate, cwd=tmp_path))["verdict"]
+    succeed(command, "run", "cooling", "--model", "pod", "--steps", 20, "--out", "p", cwd=tmp_path)
+    with_trees = succeed(command, "evaluate", "p/model.zarr.zip", "new.npz", "--json", cwd=tmp_path)
+    assert "consistent" in json.loads(with_trees)["verdict"]
     succeed(*pip, "--python", python, "uninstall", "-y", "cdeeponet-example", cwd=tmp_path)
     assert "'cdeeponet-example', which is not installed" in run(*evaluate, cwd=tmp_path).stderr

@@ -1,8 +1,5 @@
-import warnings
-
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+import pytest
 
 import cdeeponet as cd
 
@@ -20,37 +17,42 @@ KINDS = {
     "offset": lambda a: 1e15 + a,
     "heavy": lambda a: np.exp(20 * a),
 }
-arrays = st.tuples(st.sampled_from(list(KINDS)), st.sampled_from([(), (1,), (2,), (6,), (5, 5)]))
+SHAPES = [(), (1,), (2,), (6,), (5, 5)]
+HEADS = ["scale", "point", "prob", "quantile", "ensemble"]
+GUARANTEES = ["pointwise", "per-location", "simultaneous"]
 
 
-def test_odd_data_gives_a_valid_band_or_an_error_of_ours(tmp_path):
-    bands = []
+def cases():
+    """Each kind as the input and as the output of each model, with the rest drawn at random."""
+    rng = np.random.default_rng(0)
 
-    @settings(max_examples=50)
-    @given(
-        arrays,
-        arrays,
-        st.sampled_from([60, 24, 6]),
-        st.sampled_from(["auto", "auto", "deeponet", "kernel", "local"]),
-        st.sampled_from(["scale", "scale", "point", "prob", "quantile", "ensemble"]),
-        st.sampled_from(["pointwise", "per-location", "simultaneous"]),
-    )
-    def check(inputs, outputs, n, model, head, guarantee):
-        rng = np.random.default_rng(0)
-        u, y = (
-            KINDS[kind](rng.normal(size=(n, *shape)).clip(-2, 2))
-            for kind, shape in (inputs, outputs)
-        )
-        try:
-            train, cal = cd.OperatorData(u, None, y).split(0.5, 0.5)
-            calibrated = cd.calibrate(cd.fit(train, model, head, steps=3), cal, guarantee=guarantee)
-            band, metrics = calibrated.assess(cal, alpha=0.4)
-        except cd.CdeeponetError:
-            return
-        assert np.isfinite(band.center).all() and (band.lower <= band.upper).all()
-        assert metrics.promised_coverage >= 0.6  # on the calibration functions, for certain
-        bands.append(band)
+    def any_of(choices):
+        return list(choices)[rng.integers(len(choices))]
 
-    with warnings.catch_warnings(action="ignore"):
-        check()
-    assert len(bands) > 20
+    for model in ("auto", "deeponet", "kernel", "local"):
+        for kind, output_kind in zip(KINDS, rng.permutation(list(KINDS)).tolist(), strict=True):
+            shapes = (
+                [any_of(SHAPES[3:])] * 2 if model == "local" else [any_of(SHAPES), any_of(SHAPES)]
+            )
+            yield model, kind, output_kind, *shapes, any_of(HEADS), any_of(GUARANTEES)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("case", list(cases()), ids=str)
+def test_odd_data_gives_a_band_that_covers_new_functions(case):
+    model, kind, output_kind, shape, output_shape, head, guarantee = case
+    rng = np.random.default_rng(0)
+    inputs = KINDS[kind](rng.normal(size=(900, *shape)).clip(-2, 2))
+    outputs = KINDS[output_kind](rng.normal(size=(900, *output_shape)).clip(-2, 2))
+    data = cd.OperatorData(inputs, None, outputs, equal_inputs="ties")
+    train, cal, test = data.split(40, 430, 430)
+    if len(np.unique(train.query.fingerprints)) == 1:  # the one case that is refused
+        assert kind in ("constant", "zero", "offset")
+        with pytest.raises(cd.DataError, match="at least 2 functions with different inputs"):
+            cd.fit(train, model, head)
+        return
+    calibrated = cd.calibrate(cd.fit(train, model, head, steps=3), cal, guarantee=guarantee)
+    band, metrics = calibrated.assess(test, alpha=0.2)
+    assert np.isfinite([band.lower, band.center, band.upper]).all()
+    assert (band.lower <= band.upper).all()
+    assert metrics.promised_coverage > 0.7

@@ -73,7 +73,7 @@ def test_streamed_data_gives_the_bands_of_data_in_memory(
 def test_blocks_do_not_change_the_figures():
     cal, test = noisy(100), noisy(300, seed=1)
     whole, piecemeal = cd.Given(), cd.Given()
-    piecemeal.block = 50
+    piecemeal.block_size = 50
     first, second = (cd.calibrate(operator, cal).evaluate(test) for operator in (whole, piecemeal))
     assert first.as_dict() == second.as_dict()
 

@@ -7,6 +7,7 @@ import click
 import numpy as np
 
 import cdeeponet as cd
+from cdeeponet import registry
 from cdeeponet.cli.arguments import take_reading
 from cdeeponet.files import kinds
 from cdeeponet.files.assembly import Assembly
@@ -20,8 +21,9 @@ def inspect(file: Path, **given: Any) -> None:
     contents = parts[0].path
     click.echo(f"{file} holds")
     for key, variable in contents.variables.items():
-        more = f", axes {', '.join(variable.dims)}" * bool(variable.dims)
-        more += f", in {variable.units}" * bool(variable.units)
+        more = f", axes {', '.join(variable.dims)}" if variable.dims else ""
+        if variable.units:
+            more += f", in {variable.units}"
         click.echo(f"  {key:<20} {contents.shape(key)} {variable.values.dtype}{more}")
     for reading in parts:
         click.echo(f"Its {reading.part} part is read as" if reading.part else "It is read as")
@@ -38,13 +40,18 @@ def _data(reading: Assembly) -> dict[str, Any]:
         data = reading.data()
     except cd.DataError as error:
         return {"Not yet": error}
-    units, sample = len(data.representatives), data.block(slice(max(1, 2**20 // data.domain.size)))
+    functions = f"{len(data)}"
+    if (units := len(data.representatives)) < len(data):
+        functions += f", of which {units} are independent"
+    sample = next(data.blocks())
     values = sample.values[sample.observed]
+    summary = f"{values.min():.6g} to {values.max():.6g}, mean {values.mean():.6g}"
+    if len(sample) < len(data):
+        summary += f" (of the first {len(sample)} functions)"
     return {
-        "Functions": f"{len(data)}" + f", of which {units} are independent" * (units < len(data)),
+        "Functions": functions,
         **_shapes(data.names, data.query.shapes, data.shape[1:], data.domain),
-        "Values": f"{values.min():.6g} to {values.max():.6g}, mean {values.mean():.6g}"
-        + f" (of the first {len(sample)} functions)" * (len(sample) < len(data)),
+        "Values": summary,
         "Missing": "some outputs, which are masked" if data.masked else "none",
     }
 
@@ -60,11 +67,14 @@ def _shapes(
             f"{names.label(names.axis(i, domain.dimension))} from {low:.6g} to {high:.6g}"
             for i, (low, high) in enumerate(spans)
         )
-        where += " (no coordinates found)" * (domain.coords is None)
+        if domain.coords is None:
+            where += " (no coordinates found)"
+    outputs = f"{names.label(names.outputs)} {output}"
+    if names.channels:
+        outputs += f", channels {', '.join(names.channels)}"
     return {
         "Inputs": ", ".join(f"{k} {s}" for k, s in zip(keys, shapes.values(), strict=True)),
-        "Outputs": f"{names.label(names.outputs)} {output}"
-        + f", channels {', '.join(names.channels)}" * bool(names.channels),
+        "Outputs": outputs,
         "Points": where,
     }
 
@@ -79,19 +89,15 @@ def _model(file: Path) -> dict[str, Any]:
     layout, guarantee = Layout.restore(scorer["layout"]), scorer["guarantee"]
     groups = rule["scores"] if rule["kind"] == "split" else ()
     counts = [int(np.max(scores["readings"][0]["counts"])) for _, scores in groups]
+    calibration = rule["kind"]
+    if counts:
+        calibration += f", on {sum(counts)} independent functions"
     return {
         "Model": state["origin"]["description"],
         **state["origin"]["notes"],
         **_shapes(layout.names, layout.shapes, layout.output_shape, layout.grid),
         "Guarantee": " ".join(map(str, [guarantee["name"], *guarantee["params"].values()])),
         "Score": scorer["score"]["name"],
-        "Calibration": rule["kind"] + f", on {sum(counts)} independent functions" * bool(counts),
-        "Packages": ", ".join(sorted(_packages(state))),
+        "Calibration": calibration,
+        "Packages": ", ".join(sorted(registry.packages_in(state))),
     }
-
-
-def _packages(node: Any) -> set[str]:
-    if isinstance(node, dict) and node.keys() == {"name", "package", "params"}:
-        return {node["package"]}
-    children = node.values() if isinstance(node, dict) else node if isinstance(node, tuple) else ()
-    return set().union(*map(_packages, children))

@@ -4,6 +4,7 @@ import click
 
 from cdeeponet import registry
 from cdeeponet.errors import PluginError, SettingsError, unknown
+from cdeeponet.interfaces.settings import Component
 
 
 def plugins(name: str | None) -> None:
@@ -15,25 +16,34 @@ def plugins(name: str | None) -> None:
         known = {known for interface in registry.HOOKS for known in registry.names(interface)}
         raise SettingsError(unknown("plugin", name, known))
     for interface in kinds:
-        cls = registry.lookup(interface, name)
+        cls = registry.owner(interface, name).load(interface)
         click.echo(f"{interface.kind} {name}: {(cls.__doc__ or '').strip()}")
+        if not issubclass(cls, Component):
+            continue
         for key, field in cls.model_fields.items():
             default = "(required)" if field.is_required() else repr(field.default)
             click.echo(f"  {interface.kind}.{key} = {default}")
 
 
 def _list() -> None:
-    catalogue = registry.catalogue()
     for interface in registry.HOOKS:
         click.echo(f"{interface.kind}")
         for name in registry.names(interface):
-            try:
-                about = (registry.lookup(interface, name).__doc__ or "").partition("\n")[0]
-            except PluginError as error:
-                about = f"UNUSABLE: {error}"
-            package = catalogue.entries[interface.kind][name][0].package
-            click.echo(
-                f"  {name:<14} {about}" + ("" if package == "cdeeponet" else f" [{package}]")
-            )
-    for package, reason in catalogue.broken.items():
+            for line in _about(interface, name):
+                click.echo(f"  {name:<14} {line}")
+    for package, reason in registry.catalogue().broken.items():
         click.echo(f"UNUSABLE: {package} failed to load: {reason}")
+
+
+def _about(interface: type[registry.Plugin], name: str) -> list[str]:
+    """A line for the class that has the name, and one for each package that wanted it too."""
+    try:
+        owner = registry.owner(interface, name)
+        about = (owner.load(interface).__doc__ or "").partition("\n")[0]
+    except PluginError as error:
+        return [f"UNUSABLE: {error}"]
+    lines = [about if owner.package == registry.BUILT_IN else f"{about} [{owner.package}]"]
+    for entry in registry.catalogue().entries[interface.kind][name]:
+        if entry is not owner:
+            lines.append(f"IGNORED: {entry.package} claims this built-in name")
+    return lines

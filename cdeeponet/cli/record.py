@@ -11,10 +11,10 @@ import click
 import tomli_w
 
 import cdeeponet as cd
-from cdeeponet import registry, team
+from cdeeponet import registry
 from cdeeponet.cli.config import KINDS, RECORD, key_of
-from cdeeponet.data.arrays import chunks
 from cdeeponet.errors import warn
+from cdeeponet.parallel import current_group
 
 _UNRECORDED = ("config", "settings", "out", "as_json")
 
@@ -31,13 +31,13 @@ def circumstances(parts: list[cd.OperatorData]) -> dict[str, Any]:
     checksum = 0
     for data in parts:
         checksum = zlib.crc32(data.query.fingerprints.tobytes(), checksum)
-        for rows in chunks(len(data), data.domain.size, 2**21):
-            checksum = zlib.crc32(data.block(rows).values.tobytes(), checksum)
+        for block in data.blocks():
+            checksum = zlib.crc32(block.values.tobytes(), checksum)
     return {
         "data": f"{checksum:08x}",
         "python": platform.python_version(),
         **installed,
-        "processes": team.current().size,
+        "processes": current_group().size,
     }
 
 
@@ -55,7 +55,7 @@ def run_record(out: Path, found: dict[str, Any]) -> str:
         if isinstance(value, list | tuple):
             return list(map(written, value))
         if isinstance(value, Path):
-            return Path(os.path.relpath(value.resolve(), out.resolve())).as_posix()
+            return _from_folder(value.resolve(), out.resolve())
         return value
 
     for option in context.command.params:
@@ -69,3 +69,10 @@ def run_record(out: Path, found: dict[str, Any]) -> str:
             name = table.pop("source" if kind == "problem" else kind, None)
             table[kind] = ({"name": name} if name else {}) | settings
     return tomli_w.dumps(table | {RECORD: found})
+
+
+def _from_folder(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # no relative path leads to another Windows drive
+        return path.as_posix()

@@ -12,7 +12,8 @@ from pydantic import BaseModel
 import cdeeponet as cd
 from cdeeponet import registry
 from cdeeponet.files import kinds
-from cdeeponet.files.paths import reading, replacing, staging
+from cdeeponet.interfaces.study import Study
+from cdeeponet.paths import reading, replacing, staging
 from cdeeponet.report.page import Section, render_page
 
 _RECORD = "study.json"
@@ -26,8 +27,8 @@ class Finished(BaseModel):
 
 
 def reproduce(names: tuple[str, ...], out: Path, quick: bool, again: bool) -> None:
-    everything, version = registry.names(cd.Study), metadata.version("cdeeponet")
-    studies = {name: registry.resolve(cd.Study, name, quick=quick) for name in names or everything}
+    everything, version = registry.names(Study), metadata.version("cdeeponet")
+    studies = {name: registry.resolve(Study, name, quick=quick) for name in names or everything}
     root = out / "quick" if quick else out  # a quick run never replaces a full one
     kinds.STUDIES.require_replaceable(root / "report.html")
     for name in studies:
@@ -39,7 +40,7 @@ def reproduce(names: tuple[str, ...], out: Path, quick: bool, again: bool) -> No
             continue
         click.echo(f"[{number}/{len(studies)}] {name}", err=True)
         start = time.monotonic()
-        sections = study.run()
+        sections = [Section.model_validate(own, from_attributes=True) for own in study.run()]
         seconds = time.monotonic() - start
         _keep(
             Finished(version=version, quick=quick, seconds=seconds, sections=sections), root / name

@@ -39,7 +39,8 @@ def run(model: str, head: str, folds: int | None, **given: Any) -> None:
             f"The {given['score']} score needs a spread, which the {head} head does not give."
         )
     network = cd.resolve(cd.OperatorModel, model, **settings["model"])
-    options |= {"seed": job.sources.seed, "checkpoints": job.out / workplace.WORK}
+    options |= {"seed": job.sources.seed, "alpha": job.alpha}
+    options["checkpoints"] = job.out / workplace.WORK
 
     def fit(functions: cd.OperatorData) -> cd.Operator:
         return cd.fit(functions, network, chosen, **options)

@@ -12,7 +12,7 @@ from cdeeponet.conformal.online import Online
 from cdeeponet.errors import warn
 from cdeeponet.files import kinds
 from cdeeponet.files.assembly import Assembly
-from cdeeponet.files.later import read_like, read_query
+from cdeeponet.files.by_schema import read_like, read_query
 from cdeeponet.files.writing import BANDS, prepare
 
 _QUESTIONS = {"exceeds": "above", "falls_below": "below"}
@@ -55,13 +55,13 @@ def evaluate(
 def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
     refuse_overwriting(out, given["file"], given["outputs_path"], shift_to)
     kinds.MODEL.require_replaceable(out)
-    with cd.together() as team:
+    with cd.together() as group:
         earlier, data, reading = _open(given)
         inputs = shift_to and read_query(earlier.scorer.layout, Assembly(shift_to))[0]
         options = take_calibration(given, reading)
         calibrated = cd.calibrate(earlier.operator, data, shift_to=inputs, **options)
         calibrated.save(out)
-        if team.leads:
+        if group.is_main:
             units = len(data.assuming(calibrated.scorer.layout.equal_inputs).representatives)
             independent = f", of which {units} are independent" if units < len(data) else ""
             click.echo(f"{calibrated} on {len(data)} functions{independent}. Wrote {out}")

@@ -8,7 +8,7 @@ import cdeeponet as cd
 from cdeeponet.conformal.layout import Layout
 from cdeeponet.errors import unknown, warn
 from cdeeponet.files.assembly import Assembly
-from cdeeponet.files.later import read_like
+from cdeeponet.files.by_schema import read_like
 
 _PARTS = ("train", "calibration", "test")
 _PROBLEM_SIZES, _FILE_SHARES = (1000, 500, 1000), (0.6, 0.2, 0.2)

@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 from filelock import FileLock, Timeout
 
-from cdeeponet import team
 from cdeeponet.errors import FileError
 from cdeeponet.files import kinds
-from cdeeponet.files.paths import staging
+from cdeeponet.parallel import current_group
+from cdeeponet.paths import staging
 
 MODEL, METRICS, REPORT, RECORD = "model.zarr.zip", "metrics.json", "report.html", "run.toml"
 WORK = ".cdeeponet-work"
@@ -22,7 +22,7 @@ _KINDS = {MODEL: kinds.MODEL, METRICS: kinds.METRICS, REPORT: kinds.REPORT, RECO
 def workplace(out: Path) -> Iterator[Path | None]:
     """Scratch for the results, or None for a worker that does not write. Checkpoints go to
     `out / WORK`, which stays until a run has finished."""
-    if not team.current().leads:
+    if not current_group().is_main:
         yield None
         return
     work = out / WORK

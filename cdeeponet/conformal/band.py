@@ -10,7 +10,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names
 from cdeeponet.data.stored import blocks_of, on_disk
 from cdeeponet.errors import DataError, GuaranteeError
-from cdeeponet.files.paths import PathLike
+from cdeeponet.paths import PathLike
 
 UNFAMILIAR = (
     "These inputs are unlike the calibration inputs, so the guarantee may not hold for them."
@@ -122,6 +122,6 @@ class Band:
         return np.select(found, ["yes", "unsure"], "no")
 
     def __repr__(self) -> str:
-        flag = f" {UNFAMILIAR}" * self.unfamiliar
+        flag = f" {UNFAMILIAR}" if self.unfamiliar else ""
         size = "on disk" if on_disk(self.center) else f"mean width {self.width.mean():.3g}"
         return f"Band(shape {self.center.shape}, {size}. {self.promise}{flag})"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet import registry, team
+from cdeeponet import registry
 from cdeeponet.conformal.band import UNFAMILIAR, Band
 from cdeeponet.conformal.folds import Folds
 from cdeeponet.conformal.metrics import Metrics
@@ -27,15 +27,15 @@ from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import as_labels, as_weights, rows_by_group
 from cdeeponet.data.query import Query
+from cdeeponet.data.spill import SpillBuffer
 from cdeeponet.data.splitting import number_by_appearance
-from cdeeponet.data.spool import Spool
 from cdeeponet.data.stored import derived
 from cdeeponet.errors import GuaranteeError, warn
-from cdeeponet.files.paths import PathLike, replacing
 from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.given import takes_predictions
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.wrapped import Wrapped
+from cdeeponet.paths import PathLike, replacing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -54,7 +54,7 @@ class Calibrated:
         """Those whose errors were calibrated: the operator, or under CV+ each fold's."""
         if isinstance(self.rule, Folds):
             assert isinstance(self.operator, Blend)
-            return self.operator.parts
+            return list(self.operator.parts)
         return [self.operator]
 
     def predict(
@@ -214,8 +214,7 @@ class Calibrated:
         """
         from cdeeponet.storage.model_file import save  # zarr is slow to import
 
-        if team.current().leads:
-            save(self, path)
+        save(self, path)
 
     def _laws(self, request: Request, reach: Reach) -> tuple[Law, dict[Any, Law]]:
         """What coverage to expect of all these functions, and of each group that has a promise."""
@@ -256,7 +255,14 @@ class Calibrated:
     def _reach(self, request: Request) -> Reach:
         request.query.require_shapes(self.scorer.layout.shapes)
         online, given = isinstance(self.rule, Online), takes_predictions(self.operator)
-        return decide(self.support, self.scorer, request, online=online, given=given)
+        return decide(
+            self.support,
+            self.scorer,
+            request,
+            online=online,
+            given=given,
+            across_points=self.operator.looks_across_points,
+        )
 
     def _blocks(self, request: Request, reach: Reach) -> Iterable[Ends]:
         self._require_steady(len(request.query))
@@ -272,11 +278,11 @@ class Calibrated:
     def _gathered(
         self, request: Request, reach: Reach, folder: Path | None = None
     ) -> tuple[Any, ...]:
-        spools = [Spool(len(request.query), folder is not None, folder) for _ in range(3)]
+        buffers = [SpillBuffer(len(request.query), folder is not None, folder) for _ in range(3)]
         for ends in self._blocks(request, reach):
-            for spool, end in zip(spools, ends, strict=True):
-                spool.add(end)
-        return tuple(spool.values() for spool in spools)
+            for buffer, end in zip(buffers, ends, strict=True):
+                buffer.add(end)
+        return tuple(buffer.values() for buffer in buffers)
 
     def _shape(self, query: Query, channels: int) -> tuple[Domain, tuple[int, ...]]:
         """The target's points, and its shape for one function."""

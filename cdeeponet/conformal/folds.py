@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from cdeeponet.conformal.new_function import NewFunction
 from cdeeponet.conformal.rank import calibration_size, exact
 from cdeeponet.conformal.rule import Ends, Law, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.sorted_scores import SortedScores
-from cdeeponet.conformal.subject import Subject
-from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.stored import Values
 from cdeeponet.errors import GuaranteeError, warn
 from cdeeponet.operators.blend import Blend
@@ -33,10 +34,10 @@ class Folds(Rule):
     """The calibration units of all folds together."""
     rounded_to: int
     """k is rounded up to a multiple of this."""
-    subject: Subject
+    new_function: NewFunction
 
     @classmethod
-    def of(cls, scores: list[Values], units: list[Array], subject: Subject) -> "Folds":
+    def of(cls, scores: list[Values], units: list[Array], new_function: NewFunction) -> "Folds":
         each = len(np.unique(units[0]))
         size, resolution = each * len(scores), 1
         if any(part.shape[:2] != (each, 1) for part in scores):
@@ -52,7 +53,7 @@ class Folds(Rule):
                 "some functions. Use the simultaneous guarantee, or a calibration set."
             )
         masses = np.tile(np.arange(1, each * resolution + 1) / resolution, (len(observed), 1))
-        return cls(np.stack([fold.reaching(masses).T for fold in folds]), size, 1, subject)
+        return cls(np.stack([fold.reaching(masses).T for fold in folds]), size, 1, new_function)
 
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
         request.refuse("CV+", "delta", "weights")
@@ -77,10 +78,10 @@ class Folds(Rule):
             )
         query = request.query
         values = query.domain.size * scorer.layout.channels
-        for block in chunks(len(query), folds * values + query.width, 2**21):
+        for block in row_blocks(len(query), folds * values + query.width, LARGE):
             part = query.take(block)
             found = [scorer.predict(fold, part) for fold in operator.parts]
-            for rows in chunks(len(part), folds * top.shape[1] * values, 2**21):
+            for rows in row_blocks(len(part), folds * top.shape[1] * values, LARGE):
                 each = np.arange(len(part))[rows]
                 tiled = np.tile(each, top.shape[1])
                 ends = [
@@ -107,7 +108,7 @@ class Folds(Rule):
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
         level = f"{math.floor(1000 * self.guaranteed(request) + 1e-9) / 10}%"
         return (
-            f"For {self.subject.words('drawn like the others')}, {claim(level)}; CV+ usually "
+            f"For {self.new_function.words('drawn like the others')}, {claim(level)}; CV+ usually "
             f"reaches {100 * (1 - request.alpha):.6g}%, but that is not guaranteed."
         )
 
@@ -115,9 +116,20 @@ class Folds(Rule):
         return Law(self.guaranteed(request), 1.0, self.size)
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "folds", "fields": vars(self) | {"subject": asdict(self.subject)}}
+        fields = {
+            "scores": self.scores,
+            "size": self.size,
+            "rounded_to": self.rounded_to,
+            "subject": self.new_function.state(),
+        }
+        return {"kind": "folds", "fields": fields}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Folds":
         fields = state["fields"]
-        return cls(**fields | {"subject": Subject(**fields["subject"])})
+        return cls(
+            scores=fields["scores"],
+            size=fields["size"],
+            rounded_to=fields["rounded_to"],
+            new_function=NewFunction.restore(fields["subject"]),
+        )

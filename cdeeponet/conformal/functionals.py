@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, as_array, chunks, require_finite
+from cdeeponet.data.arrays import Array, as_array, require_finite
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
 from cdeeponet.errors import DataError, SettingsError, unknown
@@ -69,7 +69,7 @@ class Functional:
         center = whole.center
         if not domain.shared:
             center = np.where(domain.real[..., None], center, np.nan)
-        elif self.observed is not None and self.observed.shape == center.shape[1:]:
+        elif self.observed is not None:
             center = np.where(self.observed, center, np.nan)
         found = self(center, domain, channel_axis)
         if whole.below is None:
@@ -87,8 +87,7 @@ def _shared_mask(data: OperatorData) -> Array | None:
     if not (data.domain.shared and data.masked):
         return None
     first = data.block(slice(1)).observed[0]
-    blocks = chunks(len(data), first.size, 2**21)
-    same = all((data.block(rows).observed == first).all() for rows in blocks)
+    same = all((block.observed == first).all() for block in data.blocks())
     return np.array(first) if same and first.any(axis=0).all() else None
 
 

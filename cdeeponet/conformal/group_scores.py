@@ -106,13 +106,16 @@ class GroupScores:
         return np.min(found, axis=0)
 
     def state(self) -> dict[str, Any]:
-        return {name: [part.state() for part in parts] for name, parts in vars(self).items()}
+        return {
+            "readings": [part.state() for part in self.readings],
+            "worst": [part.state() for part in self.worst],
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "GroupScores":
         return cls(
-            tuple(SortedScores(**part) for part in state["readings"]),
-            tuple(SortedScores(**part) for part in state["worst"]),
+            readings=tuple(map(SortedScores.restore, state["readings"])),
+            worst=tuple(map(SortedScores.restore, state["worst"])),
         )
 
 

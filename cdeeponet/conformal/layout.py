@@ -12,8 +12,11 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query, Shapes, as_inputs
 from cdeeponet.data.stored import Values, as_values
-from cdeeponet.errors import DataError
+from cdeeponet.errors import DataError, FileError
+from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.prediction import Prediction
+
+_MOST_POINTS = 2**28
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,9 @@ class Layout:
             values = np.broadcast_to(values, (len(query), *values.shape))
         return as_mask(values, shape, query.domain)
 
-    def checked(self, prediction: Prediction) -> Prediction:
+    def prediction(self, operator: Operator, query: Query) -> Prediction:
+        """The operator's answer, refused unless it fits these outputs."""
+        prediction = checked_prediction(operator, query)
         if prediction.center.shape[2] != self.channels:
             raise DataError(
                 f"The operator gives {prediction.center.shape[2]} channels, "
@@ -89,6 +94,8 @@ class Layout:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Layout":
         grid = state["grid"]
+        if grid is not None:
+            _require_few_points(grid["coords"], grid["shape"])
         return cls(
             dict(state["shapes"]),
             grid and Domain.of(grid["coords"], grid["shape"]),
@@ -97,4 +104,13 @@ class Layout:
             state["points"],
             state["masked"],
             state["equal_inputs"],
+        )
+
+
+def _require_few_points(coords: Any, shape: tuple[int, ...]) -> None:
+    """A few numbers in a file can describe a tensor grid of any size."""
+    points = prod(map(len, coords)) if isinstance(coords, tuple) else prod(shape)
+    if points > _MOST_POINTS:
+        raise FileError(
+            f"This model file has {points:,} points, but the limit is {_MOST_POINTS:,}."
         )

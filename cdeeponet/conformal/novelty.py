@@ -10,7 +10,7 @@ from cdeeponet.conformal.chance import rank_test, thinned
 from cdeeponet.conformal.rule import Request
 from cdeeponet.data.arrays import Array, Rows
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.labels import restore_by_group, rows_by_group, state_by_group
 from cdeeponet.data.query import Query
 from cdeeponet.data.repeats import REPLICATES, TIES, one_of_each, typical_size
 from cdeeponet.data.sketch import Sketch
@@ -57,6 +57,13 @@ class Reference:
             return False
         recurring = np.isin(np.unique(batch.replicates), self.ties)
         return _discrete(self.ties) and bool(recurring.sum() > 0.75 * len(recurring))
+
+    def state(self) -> dict[str, Any]:
+        return {"ties": self.ties, "replicates": self.replicates}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Reference":
+        return cls(ties=state["ties"], replicates=state["replicates"])
 
 
 References = dict[str | None, Reference]
@@ -177,30 +184,26 @@ class NoveltyDetector:
         return replace(self, shifted={None: Reference(**found)})
 
     def state(self) -> dict[str, Any]:
-        def listed(references: References) -> list[Any]:
-            return [(group, vars(own)) for group, own in references.items()]
-
         return {
             "sketch": self.sketch.state(),
-            "calibration": listed(self.calibration),
+            "calibration": state_by_group(self.calibration),
             "size_limit": self.size_limit,
             "cluster_size": self.cluster_size,
-            "shifted": None if self.shifted is None else listed(self.shifted),
+            "shifted": None if self.shifted is None else state_by_group(self.shifted),
             "weight_cap": self.weight_cap,
         }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "NoveltyDetector":
-        def by_group(listed: Any) -> References:
-            return {group: Reference(**own) for group, own in listed}
-
         return cls(
-            Sketch.restore(state["sketch"]),
-            by_group(state["calibration"]),
-            state["size_limit"],
-            state["cluster_size"],
-            None if state["shifted"] is None else by_group(state["shifted"]),
-            state["weight_cap"],
+            sketch=Sketch.restore(state["sketch"]),
+            calibration=restore_by_group(Reference.restore, state["calibration"]),
+            size_limit=state["size_limit"],
+            cluster_size=state["cluster_size"],
+            shifted=None
+            if state["shifted"] is None
+            else restore_by_group(Reference.restore, state["shifted"]),
+            weight_cap=state["weight_cap"],
         )
 
 

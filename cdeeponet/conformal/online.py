@@ -130,8 +130,34 @@ class Online(Thresholds):
         return Law(1 - self.alpha, 1.0, 1 / self.alpha)
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "online", "fields": vars(self)}
+        fields = {
+            "alpha": self.alpha,
+            "q": self.q,
+            "rate": self.rate,
+            "steps": self.steps,
+            "misses": self.misses,
+            "lowest": self.lowest,
+            "highest": self.highest,
+            "batches": self.batches,
+            "divisor": self.divisor,
+            "variation": self.variation,
+            "checksum": self.checksum,
+        }
+        return {"kind": "online", "fields": fields}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Online":
-        return cls(**state["fields"])
+        fields = state["fields"]
+        return cls(
+            alpha=fields["alpha"],
+            q=fields["q"],
+            rate=fields["rate"],
+            steps=fields["steps"],
+            misses=fields["misses"],
+            lowest=fields["lowest"],
+            highest=fields["highest"],
+            batches=fields["batches"],
+            divisor=fields["divisor"],
+            variation=fields["variation"],
+            checksum=fields["checksum"],
+        )

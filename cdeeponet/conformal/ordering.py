@@ -5,8 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, chunks
-from cdeeponet.data.spool import Spool
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.blocks import row_blocks
+from cdeeponet.data.spill import SpillBuffer
 from cdeeponet.data.stored import Values, on_disk
 
 PIECE = 2**22
@@ -17,19 +18,24 @@ Piece = tuple[Array, ...]
 def in_order(scores: Values, cell: int, count: int, owners: bool) -> Iterator[Piece]:
     """One cell's `count` observed scores, ascending; if asked, with the rows that own them."""
     rows = np.arange(len(scores))
-    blocks = chunks(len(scores), scores.size // len(scores), PIECE if on_disk(scores) else 2**62)
+    blocks = row_blocks(
+        len(scores), scores.size // len(scores), PIECE if on_disk(scores) else 2**62
+    )
     runs = (_sorted(scores[block][:, :, cell], rows[block], owners) for block in blocks)
     if len(blocks) == 1:
         yield from runs
         return
-    spools, stride = [Spool(count, spill=True) for _ in range(1 + owners)], -(-PIECE // _SAMPLES)
+    buffers, stride = (
+        [SpillBuffer(count, spill=True) for _ in range(1 + owners)],
+        -(-PIECE // _SAMPLES),
+    )
     bounds, samples = [0], []
     for run in filter(lambda run: len(run[0]), runs):
-        for spool, part in zip(spools, run, strict=True):
-            spool.add(part)
+        for buffer, part in zip(buffers, run, strict=True):
+            buffer.add(part)
         bounds.append(bounds[-1] + len(run[0]))
         samples.append(run[0][::stride].copy())
-    columns = [spool.values() for spool in spools]
+    columns = [buffer.values() for buffer in buffers]
     # Every run is cut at the same values, chosen so that about a piece lies between two.
     cuts = np.unique(np.sort(np.concatenate(samples))[:: min(_SAMPLES, PIECE)])
     edges = np.array([_edges(columns[0], *run, cuts) for run in pairwise(bounds)])

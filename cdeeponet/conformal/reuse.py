@@ -39,7 +39,19 @@ class CalibrationSample:
         return bool(found.any() if self.size_if_repeated is None else found.all())
 
     def state(self) -> dict[str, Any]:
-        return vars(self)
+        return {
+            "inputs": self.inputs,
+            "outputs": self.outputs,
+            "size_if_repeated": self.size_if_repeated,
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "CalibrationSample":
+        return cls(
+            inputs=state["inputs"],
+            outputs=state["outputs"],
+            size_if_repeated=state["size_if_repeated"],
+        )
 
 
 def checksum_of(data: OperatorData) -> int:

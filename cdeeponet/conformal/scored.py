@@ -5,19 +5,20 @@ from functools import cache
 
 import numpy as np
 
-from cdeeponet import registry, team
+from cdeeponet import registry
 from cdeeponet.conformal.points.decision import Claim
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import require_inverse, scores_of
 from cdeeponet.conformal.witness import Witness
 from cdeeponet.data.arrays import Array, evenly_spaced, first_index
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.spool import Spool
+from cdeeponet.data.spill import SpillBuffer
 from cdeeponet.data.stored import Values
 from cdeeponet.errors import GuaranteeError, SettingsError
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.prediction import Prediction
+from cdeeponet.parallel import current_group
 
 _CHECKED_VALUES, _CHECKED_BLOCKS = 2**13, 4
 
@@ -44,7 +45,7 @@ class Scored:
         contract. Without `score`, the one that suits the operator's spread is used."""
         _require_unseen(operator, data)
         given = None if score is None else registry.resolve(ScoreFunction, score)
-        blocks = scorer.blocks(operator, data.query, data.on_disk)
+        blocks = scorer.blocks(operator, data)
         checked = {rows.start for rows in blocks[:: -(-len(blocks) // _CHECKED_BLOCKS)]}
 
         @cache
@@ -54,7 +55,7 @@ class Scored:
 
         def work(rows: slice) -> tuple[bool, Array, Array | None, Witness | None]:
             block = data.block(rows)
-            whole = scorer.layout.checked(operator.predict(block.query))
+            whole = scorer.layout.prediction(operator, block.query)
             spread = whole.below is not None
             own = suited(spread)
             prediction, (y, observed) = own.of_target(whole, block.query), own.truth(block)
@@ -68,14 +69,14 @@ class Scored:
             witness = None if rows.start else Witness.of(own, block.query, prediction, scores)
             return spread, own.reduced(scores, prediction), worst, witness
 
-        spool, worsts, witnesses = Spool(len(data), spill=True), [], []
-        for spread, scores, worst, witness in team.current().map(work, blocks):  # noqa: B007
-            spool.add(scores)
+        buffer, worsts, witnesses = SpillBuffer(len(data), spill=True), [], []
+        for spread, scores, worst, witness in current_group().map(work, blocks):  # noqa: B007
+            buffer.add(scores)
             if worst is not None:
                 worsts.append(worst)
             witnesses.append(witness)
         all_worst = np.concatenate(worsts) if worsts else None
-        return cls(suited(spread), spool.values(), all_worst, witnesses[0])
+        return cls(suited(spread), buffer.values(), all_worst, witnesses[0])
 
 
 def require_operator(operator: Operator) -> None:

@@ -1,6 +1,6 @@
 """From predictions to the scores that a guarantee ranks, and from thresholds back to bands."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from cdeeponet.conformal.functionals import Functional
 from cdeeponet.conformal.guarantees import Guarantee, as_guarantee
 from cdeeponet.conformal.layout import Layout
 from cdeeponet.conformal.scoring import EPSILON, ends_of
-from cdeeponet.data.arrays import Array, chunks, first_index, nan_mean
+from cdeeponet.data.arrays import Array, first_index, nan_mean
+from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query
@@ -44,20 +45,24 @@ class Scorer:
             units = {outputs if key == names.outputs else key: u for key, u in names.units.items()}
         return Names(outputs=outputs, channels=names.channels, units=units)
 
-    def blocks(self, operator: Operator, query: Query, on_disk: bool = False) -> list[slice]:
+    def blocks(self, operator: Operator, source: Query | OperatorData) -> list[slice]:
         """The functions to take at a time, so that memory does not grow with their number."""
-        budget = 2**20 if on_disk or query.on_disk else operator.block
-        return chunks(len(query), query.width + query.domain.size * self.layout.channels, budget)
+        query = source if isinstance(source, Query) else source.query
+        row_size = query.width + query.domain.size * self.layout.channels
+        return row_blocks(len(query), row_size, source.block_size(operator.block_size))
 
     def predict(self, operator: Operator, query: Query) -> Prediction:
         """The operator's prediction of the target."""
-        return self.of_target(self.layout.checked(operator.predict(query)), query)
+        return self.of_target(self.layout.prediction(operator, query), query)
 
     def of_target(self, prediction: Prediction, query: Query) -> Prediction:
         """From a prediction of the output."""
         if self.functional is None:
             return prediction
-        return self.functional.predict(prediction, query.domain, self.layout.channel_axis)
+        functional, grid = self.functional, self.layout.grid
+        if functional.observed is not None and not (grid and grid.same_grid(query.domain)):
+            functional = replace(functional, observed=None)  # which is a mask of that grid
+        return functional.predict(prediction, query.domain, self.layout.channel_axis)
 
     def target(self, data: OperatorData) -> OperatorData:
         """The data, with its outputs replaced by their functional if there is one."""
@@ -81,7 +86,9 @@ class Scorer:
         return self.guarantee.reduce(scores if units is None else scores / units)
 
     def require_bounds(self, data: OperatorData) -> None:
-        for rows in chunks(len(data), data.domain.size, 2**20) if self.bounds is not None else ():
+        if self.bounds is None:
+            return
+        for rows in row_blocks(len(data), data.domain.size, LARGE):
             y, observed = self.truth(data.block(rows))
             if (beyond := observed & (self.clipped(y) != y)).any():
                 raise GuaranteeError(

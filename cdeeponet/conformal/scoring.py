@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, chunks, first_index
+from cdeeponet.data.arrays import Array, first_index
+from cdeeponet.data.blocks import CACHE, row_blocks
 from cdeeponet.errors import PluginError
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.prediction import Prediction
@@ -58,7 +59,7 @@ def ends_of(score: ScoreFunction, prediction: Prediction, q: Array) -> tuple[Arr
     """The lower and upper ends for thresholds `q`, which broadcast to `(N, P, C)`."""
     shape = prediction.center.shape
     lower, upper = np.empty(shape), np.empty(shape)
-    for rows in chunks(shape[0], shape[1] * shape[2], 2**15):  # small enough to stay in cache
+    for rows in row_blocks(shape[0], shape[1] * shape[2], CACHE):
         lower[rows], upper[rows] = _ends(score, prediction.take(rows), q[rows] if len(q) > 1 else q)
     return lower, upper
 

@@ -1,18 +1,18 @@
 """Covariate shift: calibration functions weighted by how likely their inputs now are."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cdeeponet.conformal.group_scores import GroupScores
 from cdeeponet.conformal.guarantees import percent
+from cdeeponet.conformal.new_function import NewFunction
 from cdeeponet.conformal.rule import Law, Request, Thresholds
-from cdeeponet.conformal.subject import Subject
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.labels import restore_by_group, rows_by_group, state_by_group
 from cdeeponet.data.ratio import LikelihoodRatio
 from cdeeponet.errors import GuaranteeError, warn
 
@@ -20,7 +20,7 @@ from cdeeponet.errors import GuaranteeError, warn
 @dataclass(frozen=True, eq=False)
 class Shifted(Thresholds):
     scores: dict[str | None, GroupScores]
-    subject: Subject
+    new_function: NewFunction
     effective_size: float
     ratio: LikelihoodRatio | None
     """Where the weights are estimated and not given."""
@@ -61,7 +61,7 @@ class Shifted(Thresholds):
             else "exactly if the weights are the true likelihood ratios"
         )
         return (
-            f"For {self.subject.words(drawn)}, {claim(percent(request.alpha))}: "
+            f"For {self.new_function.words(drawn)}, {claim(percent(request.alpha))}: "
             f"{how} (effective sample size {self.effective_size:.0f})."
         )
 
@@ -72,17 +72,20 @@ class Shifted(Thresholds):
     def state(self) -> dict[str, Any]:
         return {
             "kind": "shifted",
-            "scores": [(group, own.state()) for group, own in self.scores.items()],
-            "subject": asdict(self.subject),
+            "scores": state_by_group(self.scores),
+            "subject": self.new_function.state(),
             "effective_size": self.effective_size,
             "ratio": self.ratio and self.ratio.state(),
         }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Shifted":
-        scores = {group: GroupScores.restore(own) for group, own in state["scores"]}
-        ratio = state["ratio"] and LikelihoodRatio.restore(state["ratio"])
-        return cls(scores, Subject(**state["subject"]), state["effective_size"], ratio)
+        return cls(
+            scores=restore_by_group(GroupScores.restore, state["scores"]),
+            new_function=NewFunction.restore(state["subject"]),
+            effective_size=state["effective_size"],
+            ratio=state["ratio"] and LikelihoodRatio.restore(state["ratio"]),
+        )
 
 
 def effective_size(data: OperatorData, weights: Array) -> float:

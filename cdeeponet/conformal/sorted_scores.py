@@ -1,7 +1,7 @@
 """Calibration scores, sorted once, so that the threshold for any level is a look-up."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache
 from typing import Any
@@ -10,7 +10,8 @@ import numpy as np
 
 from cdeeponet.conformal.ordering import in_order
 from cdeeponet.conformal.rank import Level, exact, required_mass
-from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.blocks import row_blocks
 from cdeeponet.data.stored import Values, blocks_of
 
 _DIGITS = 3
@@ -104,7 +105,23 @@ class SortedScores:
         return np.unique(self.counts, return_inverse=True)
 
     def state(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {
+            "values": self.values,
+            "masses": self.masses,
+            "counts": self.counts,
+            "averaged": self.averaged,
+            "new_mass": self.new_mass,
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "SortedScores":
+        return cls(
+            values=state["values"],
+            masses=state["masses"],
+            counts=state["counts"],
+            averaged=state["averaged"],
+            new_mass=state["new_mass"],
+        )
 
 
 class _Cell:
@@ -171,7 +188,7 @@ class _Cell:
                 masses.append(reached)
                 carried = end
                 continue
-            for block in chunks(len(values), 1):
+            for block in row_blocks(len(values), 1):
                 running = carried + np.cumsum(each[owners[0][block]])
                 places = np.arange(len(running))
                 if wanted is not None:

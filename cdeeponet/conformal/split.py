@@ -1,18 +1,18 @@
 """Split conformal prediction: thresholds from held-out functions, for each group."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from cdeeponet.conformal.group_scores import GroupScores
 from cdeeponet.conformal.guarantees import percent
+from cdeeponet.conformal.new_function import NewFunction
 from cdeeponet.conformal.rank import calibration_size
 from cdeeponet.conformal.rule import Law, Request, Thresholds
-from cdeeponet.conformal.subject import Subject
 from cdeeponet.data.arrays import Array
-from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.labels import restore_by_group, rows_by_group, state_by_group
 from cdeeponet.data.repeats import IF_TIES, WHICH_READING
 from cdeeponet.errors import GuaranteeError, warn
 
@@ -21,7 +21,7 @@ from cdeeponet.errors import GuaranteeError, warn
 class Split(Thresholds):
     scores: dict[str | None, GroupScores]
     """By group, or under None for all functions."""
-    subject: Subject
+    new_function: NewFunction
 
     @property
     def grouped(self) -> bool:
@@ -46,7 +46,7 @@ class Split(Thresholds):
         like = "drawn like the calibration functions"
         if self.grouped:
             like += " of its group"
-        sentence = f"{self.subject.words(like)}, {claim(percent(request.alpha))}."
+        sentence = f"{self.new_function.words(like)}, {claim(percent(request.alpha))}."
         if request.delta is None:
             return f"For {sentence}"
         each = " for each threshold" if self.cells * len(self.scores) > 1 else ""
@@ -65,13 +65,18 @@ class Split(Thresholds):
         return Law(lowest, highest, 1 / variance if variance else 1.0)
 
     def state(self) -> dict[str, Any]:
-        scores = [(group, own.state()) for group, own in self.scores.items()]
-        return {"kind": "split", "scores": scores, "subject": asdict(self.subject)}
+        return {
+            "kind": "split",
+            "scores": state_by_group(self.scores),
+            "subject": self.new_function.state(),
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Split":
-        scores = {group: GroupScores.restore(own) for group, own in state["scores"]}
-        return cls(scores, Subject(**state["subject"]))
+        return cls(
+            scores=restore_by_group(GroupScores.restore, state["scores"]),
+            new_function=NewFunction.restore(state["subject"]),
+        )
 
     def _warn_infinite(self, group: str | None, infinite: Array, request: Request) -> None:
         count, averaged = 0, False
@@ -86,7 +91,7 @@ class Split(Thresholds):
         where = "" if group is None else f" in group {group!r}"
         level = f"alpha={request.alpha}" + (f" with delta={request.delta}" if request.delta else "")
         if count < needed:
-            advice = f" {IF_TIES}" if self.subject.ties else ""
+            advice = f" {IF_TIES}" if self.new_function.ties else ""
             reason = (
                 f"{level} needs at least {needed} independent calibration functions, but there "
                 f"are {count}.{advice}"

@@ -14,11 +14,13 @@ from cdeeponet.conformal.metrics import Metrics
 from cdeeponet.conformal.rule import Ends, Law
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import EPSILON
-from cdeeponet.data.arrays import Array, chunks, nan_mean
+from cdeeponet.data.arrays import Array, nan_mean
+from cdeeponet.data.blocks import SMALL, row_blocks
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.splitting import number_by_appearance
+from cdeeponet.operators.interval_score import interval_score
 
 _SAMPLE = 2**22
 _VALUES = (1, 2)
@@ -37,7 +39,7 @@ class Tally:
 
     def add(self, ends: Ends) -> None:
         """The bands of the next functions."""
-        for rows in chunks(len(ends[0]), ends[0][0].size, 2**20 if self.data.on_disk else 2**17):
+        for rows in row_blocks(len(ends[0]), ends[0][0].size, self.data.block_size(SMALL)):
             center, lower, upper = (end[rows] for end in ends)
             self._add(
                 self.data.block(slice(self.done, self.done + len(center))), center, lower, upper
@@ -111,7 +113,7 @@ class Tally:
             coverage=float(self["shares"].mean()),
             function_coverage=float((self["shares"] == 1).mean()),
             width=width,
-            interval_score=width + 2 / band.alpha * float(self["outside"].mean()),
+            interval_score=interval_score(width, float(self["outside"].mean()), band.alpha),
             relative_l2=float(nan_mean(self["errors"], 0)),
             alpha=band.alpha,
             functions=len(kept),

@@ -105,13 +105,17 @@ class Witness:
         return _ends(scorer, prediction, self.threshold, len(self.query))
 
     def state(self) -> dict[str, Any]:
-        names = ("threshold", "ends", "tolerance")
-        return {"query": _query_state(self.query)} | {name: getattr(self, name) for name in names}
+        return {
+            "query": _query_state(self.query),
+            "threshold": self.threshold,
+            "ends": self.ends,
+            "tolerance": self.tolerance,
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any], grid: Domain | None) -> "Witness":
-        fields: Any = state | {"query": _restore_query(state["query"], grid)}
-        return cls(**fields)
+        query = _restore_query(state["query"], grid)
+        return cls(query, state["threshold"], state["ends"], state["tolerance"])
 
 
 def another_model(distance: float) -> GuaranteeError:

@@ -70,9 +70,3 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 def evenly_spaced(n: int, most: int) -> Array:
     """Up to `most` of `n` rows, from the first to the last."""
     return np.linspace(0, n - 1, min(n, most)).astype(int)
-
-
-def chunks(n: int, cost: int, budget: int = 2**18) -> list[slice]:
-    """Consecutive slices of `n` rows, each costing about `budget` at `cost` a row."""
-    step = max(1, budget // cost)
-    return [slice(start, start + step) for start in range(0, n, step)]

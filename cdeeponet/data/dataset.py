@@ -1,7 +1,7 @@
 """The one validated data type."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array, Rows, require_finite
+from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.checks import as_mask, as_sensors, check_outputs
 from cdeeponet.data.domain import Coords, Domain
 from cdeeponet.data.fidelity import cheap_fingerprints, resampled
@@ -264,6 +265,20 @@ class OperatorData:
         part = self._take(rows)
         part.query, part._outputs = part.query.loaded(), np.asarray(part._outputs)
         part._mask, part.low_fidelity = None if self._mask is None else np.asarray(part._mask), None
+        return part
+
+    def blocks(self) -> Iterator["OperatorData"]:
+        """All functions in order, read into memory a block at a time."""
+        return map(self.block, row_blocks(len(self), self.domain.size * self.channels, LARGE))
+
+    def block_size(self, in_memory: int) -> int:
+        """How many values to take at a time: `in_memory`, or what suits reading from a disk."""
+        return LARGE if self.on_disk else in_memory
+
+    def with_values(self, values: Array) -> "OperatorData":
+        """The same functions in memory, with these `(N, P, C)` values as their outputs."""
+        part = self.block()
+        part._outputs = values.reshape(self.shape)
         return part
 
     def _take(self, rows: Rows) -> "OperatorData":

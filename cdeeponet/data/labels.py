@@ -1,12 +1,14 @@
 """One label or weight for each function."""
 
-from collections.abc import Container
-from typing import Any
+from collections.abc import Callable, Container, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cdeeponet.data.arrays import Array, Rows, as_array, first_index, require_finite
 from cdeeponet.errors import DataError, GuaranteeError
+
+T = TypeVar("T")
 
 
 def as_labels(values: Any, n: int, name: str) -> Array | None:
@@ -54,3 +56,13 @@ def rows_by_group(
     order = np.argsort(groups, kind="stable")
     labels, starts = np.unique(groups[order], return_index=True)
     return dict(zip(labels.tolist(), np.split(order, starts)[1:], strict=True))
+
+
+def state_by_group(parts: Mapping[str | None, Any]) -> list[tuple[str | None, Any]]:
+    """Each group with the `state()` of its part. These are pairs, since None is no JSON key."""
+    return [(group, part.state()) for group, part in parts.items()]
+
+
+def restore_by_group(restore: Callable[[Any], T], pairs: Any) -> dict[str | None, T]:
+    """The inverse of `state_by_group`."""
+    return {group: restore(state) for group, state in pairs}

@@ -36,18 +36,42 @@ class Names:
     def channel(self, index: int, count: int) -> str:
         """The label of one channel of the outputs."""
         if len(self.channels) != count:
-            return self.label(self.outputs) + f", channel {index}" * (count > 1)
+            label = self.label(self.outputs)
+            return f"{label}, channel {index}" if count > 1 else label
         name = self.channels[index]
         unit = self.units.get(name, self.units.get(self.outputs))
         return f"{name} ({unit})" if unit else name
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"units": list(self.units.items())}
+        return {
+            "inputs": self.inputs,
+            "outputs": self.outputs,
+            "coords": self.coords,
+            "groups": self.groups,
+            "clusters": self.clusters,
+            "weights": self.weights,
+            "channels": self.channels,
+            "units": list(self.units.items()),
+            "columns": self.columns,
+            "reading": self.reading,
+            "mask": self.mask,
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Names":
-        fields: Any = state | {"units": dict(state.get("units", ()))}
-        return cls(**fields)
+        return cls(
+            inputs=state["inputs"],
+            outputs=state["outputs"],
+            coords=state["coords"],
+            groups=state["groups"],
+            clusters=state["clusters"],
+            weights=state["weights"],
+            channels=state["channels"],
+            units=dict(state["units"]),
+            columns=state["columns"],
+            reading=state["reading"],
+            mask=state["mask"],
+        )
 
 
 def is_channel_axis(name: str, labels: Any) -> bool:

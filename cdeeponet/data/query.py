@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, Rows, chunks
+from cdeeponet.data.arrays import Array, Rows
+from cdeeponet.data.blocks import LARGE, SMALL, row_blocks
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.stored import Values, as_values, on_disk, require_all_finite, settled, view
 from cdeeponet.errors import DataError
@@ -20,6 +21,8 @@ Shapes = dict[str, tuple[int, ...]]
 
 
 class Query:
+    """Input functions, and the `domain` at whose points their outputs are wanted."""
+
     def __init__(self, inputs: Inputs, domain: Domain) -> None:
         self._keys = list(inputs) if isinstance(inputs, dict) else None
         self._parts: dict[str, Values] = (
@@ -56,6 +59,10 @@ class Query:
     def on_disk(self) -> bool:
         return on_disk(*self._parts.values())
 
+    def block_size(self, in_memory: int) -> int:
+        """How many values to take at a time: `in_memory`, or what suits reading from a disk."""
+        return LARGE if self.on_disk else in_memory
+
     def flat(self) -> Array:
         """All inputs side by side, as float64 `(N, F)`."""
         columns = [array.reshape(len(array), -1) for array in self.named.values()]
@@ -80,7 +87,7 @@ class Query:
 
     def pieces(self, blocks: list[slice] | None = None) -> Iterator["Query"]:
         """For one pass over the functions."""
-        blocks = blocks or chunks(len(self), self.width, 2**21 if self.on_disk else 2**16)
+        blocks = blocks or row_blocks(len(self), self.width, self.block_size(SMALL))
         return map(self.take, blocks) if len(blocks) > 1 else iter([self])
 
     @cached_property
@@ -108,6 +115,14 @@ class Query:
 
     def _as_given(self, parts: Mapping[str, Values]) -> Inputs:
         return {key: parts[key] for key in self._keys} if self._keys else parts["inputs"]
+
+    def require_points(self, points: Array) -> None:
+        """Raises `DataError` unless it asks at these `domain.points` of a shared grid, in order."""
+        if not Domain.of(points[0]).same_grid(self.domain):
+            raise DataError(
+                "This model predicts only at the points that it was trained on, in their order. "
+                "Leave out coords, or use a model that takes any points, such as 'deeponet'."
+            )
 
     def require_shapes(self, expected: Shapes) -> None:
         if self.shapes != expected:

@@ -1,6 +1,7 @@
 """Shifts and scales that bring data of any units to order one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Affine:
         # Squares of values beyond 1e154 would overflow.
         size = np.abs(values).max(axes, where=where, initial=0.0)
         unit = values / np.where(size > 0, size, 1.0)
-        mean = unit.sum(axes, where=where) / count * center
+        mean = unit.sum(axes, where=where) / count if center else 0.0
         deviation = np.sqrt(np.square(unit - mean).sum(axes, where=where) / count)
         scale = np.where(deviation > 1e-14, deviation, 1.0) * np.where(size > 0, size, 1.0)
         return cls(np.asarray(mean * size), np.asarray(scale))
@@ -44,6 +45,13 @@ class Affine:
         """For `query.flat()`."""
         parts = [_of_input(array.astype(np.float64)) for array in query.named.values()]
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def state(self) -> dict[str, Any]:
+        return {"shift": self.shift, "scale": self.scale}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Affine":
+        return cls(shift=state["shift"], scale=state["scale"])
 
 
 def _of_input(array: Array) -> tuple[Array, Array]:

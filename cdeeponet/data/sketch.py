@@ -98,14 +98,25 @@ class Sketch:
         return components, np.log(traits).T
 
     def state(self) -> dict[str, Any]:
-        affines = {"scaling": vars(self.scaling), "typical": vars(self.typical)}
-        return vars(self) | affines | {"shapes": list(self.shapes.items())}
+        return {
+            "shapes": list(self.shapes.items()),
+            "scaling": self.scaling.state(),
+            "directions": self.directions,
+            "deviations": self.deviations,
+            "resolution": self.resolution,
+            "typical": self.typical.state(),
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Sketch":
-        affines = {key: Affine(**state[key]) for key in ("scaling", "typical")}
-        fields: Any = state | affines | {"shapes": dict(state["shapes"])}
-        return cls(**fields)
+        return cls(
+            shapes=dict(state["shapes"]),
+            scaling=Affine.restore(state["scaling"]),
+            directions=state["directions"],
+            deviations=state["deviations"],
+            resolution=state["resolution"],
+            typical=Affine.restore(state["typical"]),
+        )
 
 
 def _norm(values: Array) -> Array:

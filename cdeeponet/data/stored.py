@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, Rows, as_array, chunks, require_finite, require_numbers
+from cdeeponet.data.arrays import Array, Rows, as_array, require_finite, require_numbers
+from cdeeponet.data.blocks import CACHE, LARGE, SMALL, row_blocks
 
 STREAM_ABOVE = 2**28
 """In bytes. A smaller array on disk is simply read."""
-_SPAN = 2**21
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,8 +70,8 @@ class Stored:
             return np.asarray(self.source[int(rows[0]) : int(rows[-1]) + 1])
         found, order = np.empty(self.shape, self.dtype), np.argsort(rows, kind="stable")
         size, chunk = max(1, prod(self.shape[1:])), _chunk_of(self.source)
-        wanted, span = rows[order], max(1, _SPAN // (size * chunk)) * chunk
-        apart = (np.diff(wanted) > max(chunk, 2**15 // size)) | (np.diff(wanted // span) > 0)
+        wanted, span = rows[order], max(1, LARGE // (size * chunk)) * chunk
+        apart = (np.diff(wanted) > max(chunk, CACHE // size)) | (np.diff(wanted // span) > 0)
         for part in np.split(order, np.flatnonzero(apart) + 1) if len(rows) else ():
             start, end = int(rows[part[0]]), int(rows[part[-1]]) + 1
             found[part] = np.asarray(self.source[start:end])[rows[part] - start]
@@ -152,9 +152,9 @@ def blocks_of(values: Values) -> list[slice]:
     """Slices for one pass: small enough for the cache, or on disk for few reads."""
     size = max(1, prod(values.shape[1:]))
     if not (isinstance(values, Stored) and values.on_disk):
-        return chunks(len(values), size, 2**17)
+        return row_blocks(len(values), size, SMALL)
     packed = _chunk_of(values.source) * size
-    return chunks(len(values), size, max(1, _SPAN // packed) * packed)
+    return row_blocks(len(values), size, max(1, LARGE // packed) * packed)
 
 
 def require_all_finite(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.conformal.band import Band
-from cdeeponet.data.arrays import chunks
+from cdeeponet.data.blocks import SMALL, row_blocks
 from cdeeponet.files.band_fields import Field, band_fields
 
 
@@ -37,7 +37,7 @@ def write_csv(path: Path, band: Band, more: dict[str, Any]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(heading(name, field[2]) for name, field in columns.items())
-        for rows in chunks(shape[0], band.center.size // shape[0], 2**16):
+        for rows in row_blocks(shape[0], band.center.size // shape[0], SMALL):
             size = len(range(shape[0])[rows])
             writer.writerows(zip(*(column(f, rows, size) for f in columns.values()), strict=True))
 

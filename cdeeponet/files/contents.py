@@ -79,13 +79,16 @@ class Contents:
 
     def listing(self) -> str:
         listed = [f"{key} {self.shape(key)}" for key in self.variables]
-        return ", ".join(listed[:40]) + f" and {len(listed) - 40} more" * (len(listed) > 40)
+        more = f" and {len(listed) - 40} more" if len(listed) > 40 else ""
+        return ", ".join(listed[:40]) + more
 
     def ambiguous(self, role: str) -> DataError:
-        more = " and outputs=" * (role == "inputs"), " and --outputs" * (role == "inputs")
+        keyword, option = f"{role}=", f"--{role}"
+        if role == "inputs":
+            keyword, option = "inputs= and outputs=", "--inputs and --outputs"
         return DataError(
             f"Cannot tell which array of {self.path} holds the {role}. It has {self.listing()}. "
-            f"Name it with {role}={more[0]} in Python or --{role}{more[1]} on the command line."
+            f"Name it with {keyword} in Python or {option} on the command line."
         )
 
     def parts(self, keys: Sequence[str] = ()) -> list[str]:

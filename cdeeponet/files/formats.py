@@ -17,9 +17,9 @@ from cdeeponet.files.hdf5_files import read_hdf5
 from cdeeponet.files.labelled_files import read_netcdf, read_zarr
 from cdeeponet.files.matlab_files import read_matlab
 from cdeeponet.files.numpy_files import read_npy, read_npz
-from cdeeponet.files.paths import PathLike, reading
 from cdeeponet.files.text_files import read_table
 from cdeeponet.files.variable import TableOptions, Variable
+from cdeeponet.paths import PathLike, reading
 
 TABLES = (".csv", ".tsv", ".txt", ".dat")
 

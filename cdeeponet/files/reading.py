@@ -5,7 +5,7 @@ from typing import Any
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.files.assembly import Assembly
 from cdeeponet.files.contents import Keys
-from cdeeponet.files.paths import PathLike
+from cdeeponet.paths import PathLike
 
 
 def read(

@@ -121,7 +121,8 @@ def _heading(path: Path, top: list[Line], header: bool | None) -> tuple[list[str
         raise FileError(f"{path} has a header, but no runs.")
     above = [c for _, c in top[:start] if 2 * sum(map(bool, map(str.strip, c))) > len(usual) - 1]
     names = [name.strip() for name in above[0]] if above and len(above[0]) >= len(usual) - 1 else []
-    names = [""] * (len(names) == len(usual) - 1 and bool(labelled)) + names  # as R writes them
+    if labelled and len(names) == len(usual) - 1:  # R writes no header for its row labels
+        names = ["", *names]
     return names, start, [column for column, text in enumerate(usual) if text]
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from cdeeponet import team
 from cdeeponet.conformal.band import Band
 from cdeeponet.data.stored import blocks_of
 from cdeeponet.errors import FileError, unknown
@@ -17,8 +16,9 @@ from cdeeponet.files.band_fields import ENDS, band_attributes, band_fields, plai
 from cdeeponet.files.band_table import write_csv
 from cdeeponet.files.formats import read_variables
 from cdeeponet.files.kinds import Kind
-from cdeeponet.files.paths import PathLike, replacing
 from cdeeponet.files.variable import library
+from cdeeponet.parallel import main_process_only
+from cdeeponet.paths import PathLike, replacing
 
 _WRITTEN = (
     *ENDS,
@@ -125,8 +125,8 @@ def holds_bands(path: Path) -> bool:
 BANDS = Kind("bands", holds_bands)
 
 
+@main_process_only
 def write_band(band: Band, path: PathLike, **more: Any) -> None:
     prepare(path)
-    if team.current().leads:
-        with replacing(path) as scratch:
-            WRITERS[scratch.suffix.lower()](scratch, band, more)
+    with replacing(path) as scratch:
+        WRITERS[scratch.suffix.lower()](scratch, band, more)

@@ -1,55 +1,54 @@
-"""A map from inputs and coordinates to values."""
+"""A way to learn a map from inputs and coordinates to values."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import field_validator
 
+from cdeeponet.data.dataset import OperatorData
 from cdeeponet.errors import PluginError
+from cdeeponet.interfaces.context import Context
 from cdeeponet.interfaces.settings import Component, Training
+from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.prediction import Prediction
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from cdeeponet.data.dataset import OperatorData
-    from cdeeponet.interfaces.head import UncertaintyHead
-    from cdeeponet.operators.batch import Batch
-    from cdeeponet.operators.operator import Operator
-    from cdeeponet.operators.prediction import Prediction
-    from cdeeponet.training.job import Job
-    from cdeeponet.training.trainer import Trainer
+    from cdeeponet.interfaces.batch import Batch
 
 Facts = dict[str, "Tensor"]
-Curve = Sequence[Sequence[float]]
-"""Each time that progress was judged: the step, the training loss and the held-out loss."""
+"""Named tensors that a model computes from the training data before its network is trained."""
 
 
 @dataclass(frozen=True)
-class Fit:
-    """A fitted operator, and a fair sample of its errors for a later stage to learn from."""
+class Validated:
+    """A fitted operator with a fair sample of its errors."""
 
     operator: Operator
-    held: OperatorData
+    held_out: OperatorData
+    """Some of the training functions, in memory."""
     prediction: Prediction
-    """For `held`, with clues, made without having seen those functions' outputs."""
-    job: Job | None = None
-    """If it was trained by gradient, for a head that goes on to train or sample more."""
-    curve: Curve = ()
+    """For those, with error features, and made without fitting to their outputs."""
 
 
 class OperatorModel(Component):
-    """Describes a network. The core scales the data, trains, predicts and stores.
+    """The settings of a model. A subclass supplies one of two methods.
 
-    Supply `build`, or for a model made of other models `fit`. The tensors that a model sees
-    are standardised, with coordinates in the unit box.
+    - `build` makes a torch module. The core scales the data, trains, predicts and stores.
+    - `fit` learns in any other way, and returns an `Operator`.
     """
 
     kind: ClassVar[str] = "model"
 
+    validates_itself: ClassVar[bool] = False
+    """Whether `fit` takes all the functions and returns a `Validated`, as a model with
+    leave-one-out errors can. Otherwise the core holds functions out before it calls `fit`."""
+
     training: Training = Training()
+    """How its network is trained. Of these settings, only `held_out` applies to `fit`."""
 
     @field_validator("training", mode="before")
     @classmethod
@@ -58,54 +57,54 @@ class OperatorModel(Component):
         own = cls.model_fields["training"].default
         return Training(**own.model_dump() | given) if isinstance(given, dict) else given
 
+    def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
+        """An untrained module that maps a `Batch` to `(N, P, C, slots)`. Slot 0 is the centre.
+
+        Its tensors are standardised, and its coordinates lie in the unit box. It may have complex
+        weights, and may look across the points of a function, but never across functions.
+        A subclass of `toolkit.Network` can add losses and error features.
+
+        Args:
+            example: One encoded function of zeros at one point, to read sizes from.
+            facts: What `study` returned.
+            slots: How many numbers the head needs for each value.
+        """
+        raise PluginError(f"The model {type(self).__name__} has neither `build` nor `fit`.")
+
+    def fit(self, data: OperatorData, context: Context) -> Operator | Validated:
+        """Learn the outputs from these functions, which are in their own units.
+
+        All randomness must come from `context.seed`. The head is fitted afterwards, to the errors
+        on held-out functions. Data that the model cannot take is refused with a `SettingsError`.
+        """
+        raise PluginError(f"The model {type(self).__name__} has no `fit` of its own.")
+
+    @property
+    def has_own_fit(self) -> bool:
+        """Which of the two routes it takes."""
+        return type(self).fit is not OperatorModel.fit
+
     @property
     def by_gradient(self) -> bool:
-        """Whether `fit` can train any head's loss. If not, it only ever fits a centre."""
-        return True
+        """Whether fitting ends in a network that is trained under the context it was given.
+
+        Heads and equations then reach its loss, and `auto` expects it to gain from a larger
+        budget. A `fit` that hands its context on to a network should say True.
+        """
+        return not self.has_own_fit
 
     def suits(self, data: OperatorData) -> bool:
         """Whether the `auto` model should try it on these functions."""
         return True
 
-    def rival(self, fit: Fit) -> OperatorModel | None:
-        """Other settings that the `auto` model should try against these, given a short fit."""
-        return None
-
     def sized_for(self, data: OperatorData) -> OperatorModel:
-        """Itself, with any training settings that depend on the size of the data filled in."""
+        """Before `build`: itself, with any settings that depend on the data filled in."""
         return self
 
     def study(self, train: Batch) -> Facts:
-        """What is learned in closed form before training, such as a basis. Stored as it is."""
+        """Before `build`: tensors that need no training, such as a basis. The core stores them."""
         return {}
 
     def encode(self, facts: Facts, inputs: Tensor) -> Tensor:
-        """A fixed map of the flat `(N, F)` inputs, applied once and in float64."""
+        """What the module gets in place of the flat `(N, F)` inputs. It runs once, in float64."""
         return inputs
-
-    def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
-        """An untrained module that maps a `Batch` to `(N, P, C, slots)`, slot 0 the centre.
-
-        `example` is one encoded function of zeros, to read sizes from. The module may have
-        more methods:
-
-        - `clues(batch)` gives `(N, P, C, K)` features that predict its error, or to save a pass
-          its output and those.
-        - `rehearse(batch)` replaces it in training, and gives an output and a term for the loss.
-        - `review(train, held)` may change its buffers whenever its progress is judged.
-
-        With `replayable = True` it says that a step changes no Python state, so that a GPU may
-        record one step and replay it. A module with `fixed = False` gets True once its weights
-        are final, and may then keep what it computes from them.
-        """
-        raise PluginError(f"The model {type(self).__name__} has neither `build` nor `fit`.")
-
-    def fit(
-        self,
-        data: OperatorData,
-        head: UncertaintyHead,
-        trainer: Trainer,
-        base: Operator | None = None,
-    ) -> Fit:
-        """Learn what the frozen `base` leaves of the outputs, by default by gradient."""
-        return trainer.train(self.sized_for(data), head, data, base)

@@ -1,22 +1,29 @@
 """An experiment that `cdeeponet reproduce` can rerun."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Sequence
+from typing import ClassVar, Protocol
 
 from cdeeponet.interfaces.settings import Component
 
-if TYPE_CHECKING:
-    from cdeeponet.report.page import Section
+
+class Findings(Protocol):
+    """A part of a report, such as a `toolkit.Section`."""
+
+    title: str
+    text: str
+    rows: list[dict[str, str]]
+    pictures: dict[str, str]
 
 
 class Study(Component):
+    """An experiment that `cdeeponet reproduce` can rerun."""
+
     kind: ClassVar[str] = "study"
 
     quick: bool = False
     """Small sizes and few steps: enough to see that it runs and covers, not to compare."""
 
     @abstractmethod
-    def run(self) -> list[Section]:
+    def run(self) -> Sequence[Findings]:
         """Its tables and pictures."""

@@ -42,10 +42,12 @@ def _in_layout(array: Array, query: Query, name: str) -> Array:
     channels = max(1, array.size // (n * domain.size))
     accepted = [(n, *domain.shape, channels), (n, domain.size, channels)]
     if _squeezed(array.shape) not in map(_squeezed, accepted):
-        first = " Axis 1 seems to hold the channels." * (array.shape[2:] == domain.shape)
+        hint = ""
+        if array.shape[2:] == domain.shape:
+            hint = " Axis 1 seems to hold the channels: wrap it with channels_first=True."
         raise DataError(
             f"The model's {name} has shape {array.shape}, but {(n, *domain.shape)} was expected, "
-            f"with any channels on one more axis at the end.{first}"
+            f"with any channels on one more axis at the end.{hint}"
         )
     # A copy, since a model may reuse its output buffer on the next call.
     return array.reshape(n, domain.size, channels).astype(np.float64)

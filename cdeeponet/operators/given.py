@@ -1,8 +1,9 @@
 """Predictions that were made elsewhere, in the place of a model."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
+from cdeeponet.data.blocks import SMALL
 from cdeeponet.data.query import Query
 from cdeeponet.errors import DataError
 from cdeeponet.operators.answers import as_prediction
@@ -24,10 +25,10 @@ class Given(Operator):
     lower: str = "lower"
     upper: str = "upper"
 
-    origin = Origin("given predictions")
-    block = 2**17
+    own_origin = Origin("given predictions")
+    block_size = SMALL
 
-    def predict(self, query: Query, clues: bool = False) -> Prediction:
+    def predict(self, query: Query) -> Prediction:
         arrays = query.named
         if len(arrays) == 1:
             return as_prediction(next(iter(arrays.values())), query, quantiles=False)
@@ -38,7 +39,16 @@ class Given(Operator):
         raise DataError(f"Predictions must have the keys {spread} or {pair}; got {list(arrays)}.")
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "given", "keys": asdict(self)}
+        return {
+            "center": self.center,
+            "spread": self.spread,
+            "lower": self.lower,
+            "upper": self.upper,
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], parts: list[Operator], device: str | None) -> Self:
+        return cls(state["center"], state["spread"], state["lower"], state["upper"])
 
 
 def takes_predictions(operator: Operator) -> bool:

@@ -15,7 +15,9 @@ from cdeeponet.data.sketch import Sketch
 
 @dataclass(frozen=True, eq=False)
 class Origin:
-    description: str = "a wrapped model"
+    """How an operator was made."""
+
+    description: str = "an operator"
     seen: Array = field(default_factory=lambda: np.empty(0, dtype=np.uint64))
     """Fingerprints of every function and cluster that played a part in training."""
     notes: dict[str, str] = field(default_factory=dict)
@@ -45,21 +47,34 @@ class Origin:
             found |= np.isin(_cluster_fingerprints(data), self.seen)
         return found
 
-    @classmethod
-    def of_parts(cls, description: str, parts: Sequence["Origin"]) -> "Origin":
-        """Of an operator that is made of others, and so has seen all that they have."""
-        return cls(
-            description,
-            np.unique(np.concatenate([part.seen for part in parts])),
-            sketch=next((part.sketch for part in parts if part.sketch), None),
-        )
+    def including(self, parts: Sequence["Origin"]) -> "Origin":
+        """For an operator that is made of others, and so has seen all that they have."""
+        if not parts:
+            return self
+        seen = np.unique(np.concatenate([self.seen, *(part.seen for part in parts)]))
+        sketch = next((own.sketch for own in (self, *parts) if own.sketch), None)
+        return replace(self, seen=seen, sketch=sketch)
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"sketch": self.sketch and self.sketch.state()}
+        return {
+            "description": self.description,
+            "seen": self.seen,
+            "notes": self.notes,
+            "sketch": self.sketch and self.sketch.state(),
+            "channel_units": self.channel_units,
+            "curves": self.curves,
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Origin":
-        return replace(cls(**state), sketch=state["sketch"] and Sketch.restore(state["sketch"]))
+        return cls(
+            description=state["description"],
+            seen=state["seen"],
+            notes=state["notes"],
+            sketch=state["sketch"] and Sketch.restore(state["sketch"]),
+            channel_units=state["channel_units"],
+            curves=state["curves"],
+        )
 
 
 def fingerprints_of(data: OperatorData) -> Array:

@@ -15,8 +15,8 @@ class Prediction:
     center: Array
     below: Array | None = None
     above: Array | None = None
-    clues: Array | None = None
-    """Features that may predict the error, on one more axis."""
+    error_features: Array | None = None
+    """`(N, P, C, K)` numbers that may predict the size of the error, for a head to learn from."""
 
     @property
     def spreads(self) -> tuple[Array, Array]:
@@ -30,13 +30,22 @@ class Prediction:
 
     @classmethod
     def joined(cls, parts: list["Prediction"]) -> "Prediction":
+        """The predictions for consecutive blocks of functions, as one."""
         if len(parts) == 1:
             return parts[0]
-        names = [name for name, values in vars(parts[0]).items() if values is not None]
-        return cls(**{k: np.concatenate([getattr(part, k) for part in parts]) for k in names})
+        columns = zip(*(part._arrays for part in parts), strict=True)
+        center, *others = (None if own[0] is None else np.concatenate(own) for own in columns)
+        assert center is not None
+        return cls(center, *others)
 
     def take(self, rows: Rows) -> "Prediction":
-        return Prediction(**{k: part[rows] for k, part in vars(self).items() if part is not None})
+        """For some of the functions."""
+        others = (None if own is None else own[rows] for own in self._arrays[1:])
+        return Prediction(self.center[rows], *others)
+
+    @property
+    def _arrays(self) -> tuple[Array | None, ...]:
+        return self.center, self.below, self.above, self.error_features
 
     def floored(self) -> "Prediction":
         """With spreads that can divide: at least 1e-12 of their function's size."""
@@ -46,5 +55,5 @@ class Prediction:
         size = (np.abs(self.center) + below + above).max(axis=1, keepdims=True)
         floor = 1e-12 * size + 1e-150
         return Prediction(
-            self.center, np.maximum(below, floor), np.maximum(above, floor), self.clues
+            self.center, np.maximum(below, floor), np.maximum(above, floor), self.error_features
         )

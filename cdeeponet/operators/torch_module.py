@@ -7,33 +7,36 @@ import numpy as np
 import torch
 from torch import nn
 
-from cdeeponet.data.query import Query
 from cdeeponet.operators.calling import CoordsPassing, coords_passing
 
 
-def call_module(module: nn.Module, query: Query) -> Any:
+def call_module(module: Any, passing: CoordsPassing, inputs: Any, coords: Any) -> Any:
     """In evaluation mode, on the module's own device and in its own precision."""
     tensors = list(chain(module.parameters(), module.buffers()))
-    like = next((t for t in tensors if t.is_floating_point()), torch.empty(0, dtype=torch.float32))
+    device = tensors[0].device if tensors else torch.device("cpu")
+    dtype = next((t.dtype for t in tensors if t.is_floating_point()), torch.float32)
 
     def tensor(values: Any) -> Any:
         if isinstance(values, dict):
             return {name: tensor(part) for name, part in values.items()}
-        return torch.from_numpy(np.array(values, dtype=np.float64)).to(like)
+        return torch.from_numpy(np.array(values, dtype=np.float64, order="C")).to(device, dtype)
 
-    points = query.domain.points
-    inputs, coords = tensor(query.inputs), tensor(points[0] if query.domain.shared else points)
     modes = [(part, part.training) for part in module.modules()]
     module.eval()
     try:
         with torch.no_grad():
-            return _coords_passing(module).call(module, inputs, coords)
+            return passing.call(module, tensor(inputs), tensor(coords))
     finally:
         for part, training in modes:
             part.training = training
 
 
-def _coords_passing(module: nn.Module) -> CoordsPassing:
+def coords_passing_of_module(module: Any) -> CoordsPassing:
+    """Compiled and parallel modules pass every argument on, so the one inside decides."""
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        return coords_passing_of_module(module.module)
+    if (compiled := dict(module.named_children()).get("_orig_mod")) is not None:
+        return coords_passing_of_module(compiled)
     if not isinstance(module, torch.jit.ScriptModule):
         return coords_passing(module.forward)
     more = module.forward.schema.arguments[2:]  # type: ignore[attr-defined]

@@ -18,39 +18,39 @@ from cdeeponet.report.pictures import (
     mark_no_band_on_map,
     panels,
 )
-from cdeeponet.report.scene import Scene
+from cdeeponet.report.plot_data import PlotData
 
 _BINS = 20
 
 
-def draw_domain(figure: FigureBase, scene: Scene) -> None:
+def draw_domain(figure: FigureBase, plot: PlotData) -> None:
     """The mean width, and with a truth the coverage, at each place."""
-    shown = {f"mean width, {scene.label}": scene.width}
-    if scene.truth is not None:
-        shown["share of functions inside"] = scene.inside
-    infinite = np.isinf(scene.upper - scene.lower).astype(float)
-    points, (no_band, *means) = _by_place(scene, [infinite, *shown.values()])
+    shown = {f"mean width, {plot.label}": plot.width}
+    if plot.truth is not None:
+        shown["share of functions inside"] = plot.inside
+    infinite = np.isinf(plot.upper - plot.lower).astype(float)
+    points, (no_band, *means) = _by_place(plot, [infinite, *shown.values()])
     for axes, title, values in zip(panels(figure, len(shown)), shown, means, strict=True):
         covers = title.startswith("share")
         if points.shape[1] > 1:
             colours = "cividis" if covers else "Blues"
-            sliced = draw_map(axes, scene, points, values, title, cmap=colours)
+            sliced = draw_map(axes, plot, points, values, title, cmap=colours)
             mark_no_band_on_map(axes, points[sliced], no_band[sliced] > 0)
             continue
         order = np.argsort(points[:, 0])
         axes.plot(points[order, 0], values[order], ".-", color=BLUE, ms=3, lw=1)
-        axes.axhline(1 - scene.band.alpha if covers else 0, color=INK, lw=0.8, ls="--")
-        axes.set(title=title, xlabel=scene.axis(0))
+        axes.axhline(1 - plot.band.alpha if covers else 0, color=INK, lw=0.8, ls="--")
+        axes.set(title=title, xlabel=plot.axis(0))
         if no_band.any():
             mark_no_band(axes, points[no_band > 0, 0])
             axes.legend()
 
 
-def _by_place(scene: Scene, fields: list[Array]) -> tuple[Array, list[Array]]:
+def _by_place(plot: PlotData, fields: list[Array]) -> tuple[Array, list[Array]]:
     """Functions with their own points are pooled in cells of the first two coordinates."""
-    if scene.band.domain.shared:
-        return scene.points[0], [nan_mean(field, 0) for field in fields]
-    points = scene.points[..., :2].reshape(scene.center.size, -1)
+    if plot.band.domain.shared:
+        return plot.points[0], [nan_mean(field, 0) for field in fields]
+    points = plot.points[..., :2].reshape(plot.center.size, -1)
     bins = _BINS // points.shape[1]
     cells = np.minimum(
         (points - points.min(0)) / (np.ptp(points, axis=0) + 1e-300) * bins, bins - 1
@@ -75,7 +75,7 @@ def draw_levels(axes: Axes, levels: Sequence[Metrics]) -> None:
 
 
 def draw_training(figure: FigureBase, curves: Sequence[tuple[str, Array]]) -> None:
-    """A panel for each of the last stages, with its heats joined."""
+    """A panel for each of the last stages, with the parts of one stage joined."""
     stages: dict[str, Array] = {}
     for label, curve in curves:
         earlier = stages.pop(label, np.zeros((0, 3)))
@@ -95,7 +95,7 @@ def draw_training(figure: FigureBase, curves: Sequence[tuple[str, Array]]) -> No
         axes.set_axis_off()
 
 
-def draw_familiarity(axes: Axes, p_values: Array, unfamiliar: bool) -> None:
+def draw_novelty(axes: Axes, p_values: Array, unfamiliar: bool) -> None:
     axes.hist(
         p_values, np.linspace(0, 1, 11).tolist(), color=RED if unfamiliar else BLUE, alpha=0.6
     )

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from cdeeponet.conformal.band import UNFAMILIAR, Band
 from cdeeponet.errors import DataError
-from cdeeponet.report.diagnostics import draw_domain, draw_familiarity
+from cdeeponet.report.diagnostics import draw_domain, draw_novelty
 from cdeeponet.report.page import STYLE
 from cdeeponet.report.pictures import draw_function
-from cdeeponet.report.scene import Scene
+from cdeeponet.report.plot_data import PlotData
 
 _MOST_VALUES = 2**22
 
@@ -23,19 +23,21 @@ def overview(band: Band, outputs: Any, function: int | None, channel: int) -> Fi
         raise DataError(f"There is no function {function} among {count}.")
     row = None if function is None else int(function) % count
     most = max(1, _MOST_VALUES // band.domain.size) if row is None else row + 1
-    scene = Scene.of(band, outputs, channel, most)
-    examples = scene.examples() if row is None else {f"One function{scene.share(row)}": row}
+    plot = PlotData.of(band, outputs, channel, most)
+    examples = plot.examples() if row is None else {f"One function{plot.share(row)}": row}
     tall = 2 if band.domain.dimension > 1 and outputs is not None else 1
-    heights = [tall] * len(examples) + [1, 0.7] * (row is None)
+    heights: list[float] = [tall] * len(examples)
+    if row is None:
+        heights += [1, 0.7]
     with mpl.rc_context(STYLE):
         figure = pyplot.figure(figsize=(9, 0.5 + 2.8 * sum(heights)), layout="constrained")
-        words = band.promise + f" {UNFAMILIAR}" * band.unfamiliar
+        words = f"{band.promise} {UNFAMILIAR}" if band.unfamiliar else band.promise
         figure.suptitle(textwrap.fill(words, 120), fontsize=9)
         parts = figure.subfigures(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
         for part, (caption, rows) in zip(parts, examples.items(), strict=False):
             part.suptitle(caption, fontweight="bold", fontsize=10)
-            draw_function(part, scene, rows)
+            draw_function(part, plot, rows)
         if row is None:
-            draw_domain(parts[-2], scene)
-            draw_familiarity(parts[-1].subplots(), band.p_values, band.unfamiliar)
+            draw_domain(parts[-2], plot)
+            draw_novelty(parts[-1].subplots(), band.p_values, band.unfamiliar)
     return figure

@@ -9,7 +9,7 @@ from matplotlib.figure import FigureBase
 from cdeeponet.conformal.band import Band
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.report.scene import Scene
+from cdeeponet.report.plot_data import PlotData
 
 BLUE, INK, RED, SAND = "#2166ac", "#1c2430", "#d6304b", "#e3c27d"
 
@@ -18,28 +18,28 @@ def draw_band(
     figure: FigureBase, band: Band, data: OperatorData, rows: int | slice = 0, channel: int = 0
 ) -> None:
     """Draw one channel of one function of `data`; a slice of functions is pooled."""
-    draw_function(figure, Scene.of(band, data, channel), rows)
+    draw_function(figure, PlotData.of(band, data, channel), rows)
 
 
-def draw_function(figure: FigureBase, scene: Scene, rows: int | slice) -> None:
-    truth = np.nan * scene.center if scene.truth is None else scene.truth
-    fields = [part[rows].ravel() for part in (truth, scene.center, scene.lower, scene.upper)]
-    points = scene.points[rows].reshape(len(fields[0]), -1)
+def draw_function(figure: FigureBase, plot: PlotData, rows: int | slice) -> None:
+    truth = np.nan * plot.center if plot.truth is None else plot.truth
+    fields = [part[rows].ravel() for part in (truth, plot.center, plot.lower, plot.upper)]
+    points = plot.points[rows].reshape(len(fields[0]), -1)
     if points.shape[1] > 1:
-        _maps(figure, scene, points, *fields)
+        _maps(figure, plot, points, *fields)
         return
-    alone = scene.band.domain.shared and scene.band.domain.size == 1
+    alone = plot.band.domain.shared and plot.band.domain.size == 1
     x = fields[1] if alone else points[:, 0]  # a single number is drawn against its prediction
     order = np.argsort(x)
     order = order[~np.isnan(fields[1][order])]
     joined = isinstance(rows, int) and len(order) > 1
-    label = "prediction" if alone else scene.axis(0)
-    _curve(figure, scene, label, x[order], joined, *(field[order] for field in fields))
+    label = "prediction" if alone else plot.axis(0)
+    _curve(figure, plot, label, x[order], joined, *(field[order] for field in fields))
 
 
 def _curve(
     figure: FigureBase,
-    scene: Scene,
+    plot: PlotData,
     label: str,
     x: Array,
     joined: bool,
@@ -55,20 +55,20 @@ def _curve(
         shade = axes.fill_between if joined else axes.vlines
         shade(x, lower - zero, upper - zero, color=BLUE, alpha=0.25, label="band")
         axes.plot(x, center - zero, "-" if joined else "_", color=BLUE, lw=1, label="prediction")
-        if scene.truth is not None:
+        if plot.truth is not None:
             axes.plot(x, truth - zero, "--" if joined else ".", c=INK, lw=1, ms=2, label="truth")
             axes.plot(x[missed], (truth - zero)[missed], ".", color=RED, ms=4, label="outside")
         if (unbounded := np.isinf(upper - lower)).any():
             mark_no_band(axes, x[unbounded])
         axes.set_xlabel(label)
-    first.set_title(scene.label)
+    first.set_title(plot.label)
     first.legend()
     second.set_title("relative to the prediction")
 
 
 def _maps(
     figure: FigureBase,
-    scene: Scene,
+    plot: PlotData,
     points: Array,
     truth: Array,
     center: Array,
@@ -80,15 +80,15 @@ def _maps(
     level = {"vmin": np.fmin.reduce([*truth, *center]), "vmax": np.fmax.reduce([*truth, *center])}
     size = {"vmin": 0, "vmax": np.fmax.reduce([0, *half_width, *errors]), "cmap": "Blues"}
     shown: dict[str, tuple[Array, dict[str, Any]]] = {
-        f"prediction of {scene.label}": (center, level),
+        f"prediction of {plot.label}": (center, level),
         "half-width of the band": (half_width, size),
     }
-    if scene.truth is not None:
+    if plot.truth is not None:
         shown |= {"truth": (truth, level), "error (dots: outside)": (errors, size)}
     for axes, (title, (values, style)) in zip(
         panels(figure, len(shown)), shown.items(), strict=True
     ):
-        sliced = draw_map(axes, scene, points, values, title, **style)
+        sliced = draw_map(axes, plot, points, values, title, **style)
         if values is half_width:
             mark_no_band_on_map(axes, points[sliced], np.isinf(upper - lower)[sliced])
     x, y = points[sliced & ((truth < lower) | (truth > upper)), :2].T
@@ -110,11 +110,11 @@ def mark_no_band_on_map(axes: Axes, points: Array, unbounded: Array) -> None:
 
 
 def draw_map(
-    axes: Axes, scene: Scene, points: Array, values: Array, title: str, **style: Any
+    axes: Axes, plot: PlotData, points: Array, values: Array, title: str, **style: Any
 ) -> Array:
     """Over the first two coordinates, in the middle of a grid's others. Returns what is shown."""
-    grid, shown = scene.band.domain.axes, np.ones(len(points), dtype=bool)
-    if grid and len(points) == scene.band.domain.size:
+    grid, shown = plot.band.domain.axes, np.ones(len(points), dtype=bool)
+    if grid and len(points) == plot.band.domain.size:
         for axis, nodes in enumerate(grid[2:], start=2):
             shown &= points[:, axis] == nodes[len(nodes) // 2]
         across, up = np.argsort(grid[0]), np.argsort(grid[1])
@@ -122,7 +122,7 @@ def draw_map(
         image: Any = axes.pcolormesh(grid[0][across], grid[1][up], field.T, **style)
     else:
         image = axes.scatter(points[:, 0], points[:, 1], c=values, s=12, **style)
-    axes.set(title=title, xlabel=scene.axis(0), ylabel=scene.axis(1))
+    axes.set(title=title, xlabel=plot.axis(0), ylabel=plot.axis(1))
     axes.figure.colorbar(image, ax=axes)
     return shown
 

@@ -20,7 +20,7 @@ from cdeeponet.operators.prediction import Prediction
 from cdeeponet.report import diagnostics
 from cdeeponet.report.page import Section, render_page
 from cdeeponet.report.pictures import draw_function
-from cdeeponet.report.scene import Scene
+from cdeeponet.report.plot_data import PlotData
 
 _CHANNELS_SHOWN, _VALUES_SHOWN = 4, 2**19
 _LEVELS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
@@ -59,23 +59,24 @@ def run_report(
         height = 3 * (1 + (len({label for label, _ in origin.curves}) > 2))
         with made.picture("The loss during each stage of training.", (9, height)) as figure:
             diagnostics.draw_training(figure, origin.curves)
-    sections = [results, outputs, *sections, _familiarity(whole), made]
+    sections = [results, outputs, *sections, _novelty(whole), made]
     return render_page(f"Bands for {source}", metrics.promise, sections), metrics, tally
 
 
 def _remembering(operator: Operator) -> Operator:
     """A copy that predicts for each set of functions once, whatever the level."""
-    if isinstance(operator, Blend):
-        return replace(operator, parts=list(map(_remembering, operator.parts)))
+    remembering = copy.copy(operator)
+    if isinstance(operator, Blend):  # whose parts are asked directly under CV+
+        remembering.parts = list(map(_remembering, operator.parts))
+        return remembering
     known: dict[bytes, Prediction] = {}
 
-    def predict(query: Query, clues: bool = False) -> Prediction:
+    def predict(query: Query) -> Prediction:
         if (key := query.fingerprints.tobytes() + query.domain.points.tobytes()) not in known:
-            known[key] = operator.predict(query, clues)
+            known[key] = operator.predict(query)
         return known[key]
 
-    remembering = copy.copy(operator)
-    vars(remembering)["predict"] = predict
+    object.__setattr__(remembering, "predict", predict)
     return remembering
 
 
@@ -92,13 +93,13 @@ def _bands(
     if target.channels > _CHANNELS_SHOWN:
         bands.text = f"The first {_CHANNELS_SHOWN} of {target.channels} channels."
     for channel in np.flatnonzero(target.observed.any(axis=(0, 1)))[:_CHANNELS_SHOWN].tolist():
-        scene = Scene.of(band, target, channel)
-        for caption, rows in scene.examples(numbers).items():
+        plot = PlotData.of(band, target, channel)
+        for caption, rows in plot.examples(numbers).items():
             size = (9, 3 if band.domain.dimension == 1 else 6.4)
-            with bands.picture(f"{scene.label}. {caption}.", size) as figure:
-                draw_function(figure, scene, rows)
-        with domain.picture(f"Width and coverage of {scene.label}.") as figure:
-            diagnostics.draw_domain(figure, scene)
+            with bands.picture(f"{plot.label}. {caption}.", size) as figure:
+                draw_function(figure, plot, rows)
+        with domain.picture(f"Width and coverage of {plot.label}.") as figure:
+            diagnostics.draw_domain(figure, plot)
     return [bands, domain]
 
 
@@ -114,7 +115,7 @@ def _levels(
     return section
 
 
-def _familiarity(band: Band) -> Section:
+def _novelty(band: Band) -> Section:
     lowest = np.argsort(band.p_values, kind="stable")[:5]
     listed = ", ".join(f"{row} (p = {band.p_values[row]:.2g})" for row in lowest)
     verdict = UNFAMILIAR if band.unfamiliar else "Nothing flags these inputs as a whole."
@@ -124,5 +125,5 @@ def _familiarity(band: Band) -> Section:
     with section.picture(
         "How usual each input is among the calibration inputs.", (9, 2.4)
     ) as figure:
-        diagnostics.draw_familiarity(figure.subplots(), band.p_values, band.unfamiliar)
+        diagnostics.draw_novelty(figure.subplots(), band.p_values, band.unfamiliar)
     return section

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import warnings
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,24 @@ import zarr
 from zarr.storage import ZipStore
 
 from cdeeponet.data.arrays import Array
-from cdeeponet.errors import FileError
+from cdeeponet.errors import FileError, PluginError
 from cdeeponet.files import limits
 from cdeeponet.files.labelled_files import zarr_arrays
-from cdeeponet.files.paths import PathLike, reading, replacing
+from cdeeponet.paths import PathLike, reading
 from cdeeponet.storage.migrations import migrated
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
-def write_archive(path: PathLike, tree: dict[str, Any]) -> None:
+def write_archive(path: Path, tree: dict[str, Any]) -> None:
+    """Raises `PluginError` for a tree with anything but arrays of numbers and JSON values."""
     arrays: list[Array] = []
-    contents = json.dumps(_pack(tree, arrays), allow_nan=False)
+    try:
+        contents = json.dumps(_pack(tree, arrays), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise PluginError(
+            f"A plugin's state must hold only NumPy arrays of numbers and JSON values: {error}."
+        ) from error
     attributes = {
         "format": "cdeeponet",
         "format_version": FORMAT_VERSION,
@@ -29,10 +36,11 @@ def write_archive(path: PathLike, tree: dict[str, Any]) -> None:
         "arrays": len(arrays),
         "sha256": _checksum(contents, arrays),
     }
-    with replacing(path) as scratch, ZipStore(scratch, mode="w") as store:
+    with ZipStore(path, mode="w") as store:
         root = zarr.create_group(store, attributes=attributes)
         for number, array in enumerate(arrays):
-            root.create_array(str(number), data=array)
+            # Some releases of zarr take a chunk of -0.0 for an empty one, and read it back as 0.0.
+            root.create_array(str(number), data=array, config={"write_empty_chunks": True})
 
 
 def read_archive(path: PathLike) -> dict[str, Any]:
@@ -68,7 +76,11 @@ def _checksum(contents: str, arrays: list[Array]) -> str:
 
 
 def _pack(node: Any, arrays: list[Array]) -> Any:
+    if isinstance(node, np.generic):
+        return node.item()
     if isinstance(node, np.ndarray):
+        if node.dtype.kind not in "biufc":
+            raise TypeError(f"got an array of {node.dtype}")
         arrays.append(node)
         return {"$array": len(arrays) - 1}
     if isinstance(node, dict):

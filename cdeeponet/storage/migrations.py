@@ -16,24 +16,75 @@ from cdeeponet.operators.wrapped import Wrapped
 
 Tree = dict[str, Any]
 
+_NO_NAMES: Tree = {
+    **dict.fromkeys(["inputs", "coords", "channels", "units", "columns"], ()),
+    **dict.fromkeys(["groups", "clusters", "weights", "mask"]),
+    "outputs": "output",
+    "reading": {},
+}
+
 
 def migrated(tree: Tree, version: int) -> Tree:
+    """A file's tree in the form of the current version."""
+    if version < 3:
+        tree = _to_version_3(tree)
+    if version < 4:
+        tree = tree | {"operator": _operator_in_version_4(tree["operator"])}
+    return tree
+
+
+def _operator_in_version_4(old: Tree) -> Tree:
+    """Version 3 had four kinds of operator, and stored every closed form as a network."""
+    kind, parts = old["kind"], old.get("parts") or ([old["base"]] if old.get("base") else [])
+    if kind == "learned":
+        kind, state = _learned_in_version_4(old)
+    elif kind == "wrapped":
+        state = {"quantiles": False, "batch_size": None, "channels_first": False}
+        state |= {key: old[key] for key in ("quantiles", "batch_size") if key in old}
+    else:
+        state = old["keys"] if kind == "given" else {"weights": old["weights"]}
+    parts = [_operator_in_version_4(part) for part in parts]
+    return {"name": kind, "package": "cdeeponet", "state": state, "parts": tuple(parts)}
+
+
+def _learned_in_version_4(old: Tree) -> tuple[str, Tree]:
+    """The operator's new name, and its state."""
+    model, facts, weights = old["model"], old["facts"], old["weights"]
+    name = model["name"] if model["package"] == "cdeeponet" else None
+    if name in ("kernel", "trend"):
+        return name, {"normaliser": old["frame"], "facts": facts}
+    if name == "local":
+        recent = "gauged" in facts  # version 1 had neither an error output nor symmetries
+        model = model | {"params": model["params"] | {"error_output": recent, "symmetries": recent}}
+        weights = {key.replace("gauge.", "log_error."): own for key, own in weights.items()}
+    return "spread" if name == "spread" else "network", {
+        "model": {"params": model["params"]} if name == "spread" else model,
+        "head": old["head"],
+        "normaliser": old["frame"],
+        # Every network was taken to treat each point alone, and was calibrated so.
+        "behaviour": {"across_points": False, "only_at": None, "double": True},
+        "facts": facts,
+        "weights": weights,
+    }
+
+
+def _to_version_3(tree: Tree) -> Tree:
     """Version 1 lacks only keys that have defaults, and goes the same way as version 2."""
-    if version >= 3:
-        return tree
     layout, rule, familiarity = tree["scorer"]["layout"], tree["rule"], tree["familiarity"]
     operators = tree["operator"]["parts"] if rule["kind"] == "folds" else [tree["operator"]]
-    layout = layout | {"equal_inputs": None}
+    layout = layout | {"equal_inputs": None, "names": _NO_NAMES | layout["names"]}
     no_hashes = np.empty(0, dtype=np.uint64)
     return {
         "operator": tree["operator"],
-        "origin": tree["origin"],
+        "origin": {"curves": ()} | tree["origin"],
         "scorer": tree["scorer"] | {"layout": layout, "functional_mask": None},
         "rule": _rule(rule),
         "support": _support(layout),
         "novelty": {
             "sketch": familiarity["sketch"],
-            "calibration": [(group, {"replicates": own}) for group, own in familiarity["scores"]],
+            "calibration": [
+                (group, {"ties": None, "replicates": own}) for group, own in familiarity["scores"]
+            ],
             "size_limit": None,
             "cluster_size": 1.0,
             # Nothing says what the shifted inputs were like, so only gross cases are flagged.
@@ -51,14 +102,17 @@ def migrated(tree: Tree, version: int) -> Tree:
 
 def _rule(rule: Tree) -> Tree:
     """Scores were kept only where the mass reached a whole number, which rounds the level up."""
-    kind, subject = rule["kind"], {"clusters": rule.get("clustered", False)}
+    kind, subject = (
+        rule["kind"],
+        {"clusters": rule.get("clustered", False), "replicates": False, "ties": False},
+    )
     if kind == "online":
         old = rule["fields"]
         step, functions = old["rate"], int(old["steps"].max())
         # These were the extremes of the scores, which the threshold passes by one step at most.
         lowest = old["lowest"] - old["alpha"] * step
         highest = old["highest"] + (1 - old["alpha"]) * step
-        one_by_one = {"batches": functions, "divisor": 1.0, "variation": 1.0}
+        one_by_one = {"batches": functions, "divisor": 1.0, "variation": 1.0, "checksum": None}
         return rule | {"fields": old | one_by_one | {"lowest": lowest, "highest": highest}}
     if kind == "folds":
         scores, size = rule["fields"]["rungs"], rule["fields"]["size"]
@@ -69,7 +123,13 @@ def _rule(rule: Tree) -> Tree:
     def sorted_scores(old: Tree) -> Tree:
         counts = old.get("counts", np.isfinite(old["rungs"]).sum(axis=1))
         averaged, masses = old.get("averaged", True), old.get("heights")
-        return {"values": old["rungs"], "masses": masses, "counts": counts, "averaged": averaged}
+        return {
+            "values": old["rungs"],
+            "masses": masses,
+            "counts": counts,
+            "averaged": averaged,
+            "new_mass": 1,
+        }
 
     scores = [(g, {"readings": [sorted_scores(old)], "worst": []}) for g, old in rule["ladders"]]
     return rule | {"scores": scores, "subject": subject}
@@ -84,7 +144,13 @@ def _support(layout: Tree) -> Tree:
         "counts": np.empty(0, dtype=int),
         "positions": None,
     }
-    unknown = {"unit_size": 1.0, "unmasked": None, "region": None}
+    unknown = {
+        "unit_size": 1.0,
+        "unmasked": None,
+        "region": None,
+        "calibrated": None,
+        "always": None,
+    }
     return {"observed": [(None, sampling)], "hidden": masked} | unknown
 
 
@@ -93,8 +159,6 @@ def _wrapped_answers(operator: Tree | None) -> list[Any]:
     if operator is None:
         return []
     if operator["kind"] == "wrapped":
-        operator.setdefault("quantiles", False)
-        operator.setdefault("batch_size", None)
         return [operator.get("witness")]
     parts = operator.get("parts", [operator.get("base")])
     return [answer for part in parts for answer in _wrapped_answers(part)]

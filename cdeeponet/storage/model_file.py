@@ -1,7 +1,9 @@
 """A calibrated operator to its file, and back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 from cdeeponet import registry
@@ -16,13 +18,12 @@ from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted
 from cdeeponet.conformal.split import Split
 from cdeeponet.conformal.witness import Witness
-from cdeeponet.errors import FileError
-from cdeeponet.files.paths import PathLike
-from cdeeponet.operators.blend import Blend
-from cdeeponet.operators.given import Given
+from cdeeponet.errors import CdeeponetError, FileError, PluginError
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.wrapped import Wrapped
+from cdeeponet.parallel import main_process_only
+from cdeeponet.paths import PathLike, replacing
 from cdeeponet.storage.archive import read_archive, write_archive
 from cdeeponet.storage.migrations import checked_by_format_2
 
@@ -34,19 +35,36 @@ _RULES: dict[str, Callable[[dict[str, Any]], Rule]] = {
 }
 
 
+@main_process_only
 def save(calibrated: Calibrated, path: PathLike) -> None:
-    witnesses: list[Witness | None] = [None] * len(calibrated.witnesses)
-    parts = ("operator", "scorer", "rule", "support", "novelty", "sample")
-    tree: dict[str, Any] = {name: getattr(calibrated, name).state() for name in parts}
-    if _rests_on_outside_code(calibrated):
-        witnesses = [
-            witness and witness.confirmed(operator, calibrated.scorer)
-            for operator, witness in zip(
-                calibrated.scored_operators, calibrated.witnesses, strict=True
+    """Write the file. If a plugin's operator is part of it, it is first shown to open again."""
+    tree: dict[str, Any] = {
+        "operator": _stored(calibrated.operator),
+        "origin": calibrated.operator.origin.state(),
+        "scorer": calibrated.scorer.state(),
+        "rule": calibrated.rule.state(),
+        "support": calibrated.support.state(),
+        "novelty": calibrated.novelty.state(),
+        "sample": calibrated.sample.state(),
+        "witnesses": [None] * len(calibrated.witnesses),
+    }
+    models = [part.model for part in calibrated.operator.components if isinstance(part, Wrapped)]
+    functional = calibrated.scorer.functional
+    function = functional.rule if functional and callable(functional.rule) else None
+    # Outside code may have changed by the time that the file is opened.
+    if models or function or registry.packages_in(tree) != {registry.BUILT_IN}:
+        tree["witnesses"] = list(
+            map(
+                _confirmed,
+                calibrated.witnesses,
+                calibrated.scored_operators,
+                repeat(calibrated.scorer),
             )
-        ]
-    tree["witnesses"] = [witness and witness.state() for witness in witnesses]
-    write_archive(path, tree | {"origin": calibrated.operator.origin.state()})
+        )
+    with replacing(path) as scratch:
+        write_archive(scratch, tree)
+        if registry.packages_in(tree["operator"]) != {registry.BUILT_IN}:
+            _require_reopening(scratch, models, function)
 
 
 def load(
@@ -57,7 +75,7 @@ def load(
 ) -> Calibrated:
     """Open what `Calibrated.save` wrote. No code runs from the file, and none is in it.
 
-    Raises `GuaranteeError` if the model, the functional or a score plugin gives other bands than
+    Raises `GuaranteeError` if the model, the functional or a plugin gives other bands than
     it did when it was calibrated.
 
     Args:
@@ -68,28 +86,23 @@ def load(
     """
     state = read_archive(path)
     models = iter(model if isinstance(model, list) else [model])
+    origin = Origin.restore(state["origin"])
 
     def restore(stored: dict[str, Any]) -> Operator:
-        if stored["kind"] == "wrapped":
-            if (function := next(models, None)) is None:
-                raise FileError(
-                    f"{path} holds the calibration of a wrapped model, but not the model. Open it "
-                    "in Python with cdeeponet.load(path, model=your_function), or after CV+ with "
-                    "a list of each fold's function."
-                )
-            return Wrapped.restore(stored, function)
-        if stored["kind"] == "given":
-            return Given(**stored["keys"])
-        if stored["kind"] == "blend":
-            return Blend([restore(part) for part in stored["parts"]], stored["weights"])
-        from cdeeponet.operators.learned import Learned  # the only kind that needs torch
+        cls, own = registry.class_for(Operator, stored), stored["state"]
+        if cls is Wrapped:
+            own = own | {"model": _next_model(models, path)}
+        parts = [restore(part) for part in stored["parts"]]
+        try:
+            operator = cls.restore(own, parts, device)
+        except CdeeponetError:
+            raise
+        except Exception as error:
+            raise FileError(f"{cls.__name__} cannot be restored from {path}: {error!r}") from error
+        # No part may calibrate on what the whole has seen.
+        return operator.with_origin(replace(operator.own_origin, seen=origin.seen))
 
-        return Learned.restore(stored, stored["base"] and restore(stored["base"]), device)
-
-    operator, origin = restore(state["operator"]), Origin.restore(state["origin"])
-    for part in operator.components:  # none of which may calibrate on what the whole has seen
-        part.origin = replace(part.origin, seen=origin.seen)
-    operator.origin = origin
+    operator = restore(state["operator"]).with_origin(origin)
     scorer = Scorer.restore(state["scorer"], functional)
     calibrated = Calibrated(
         operator,
@@ -97,7 +110,7 @@ def load(
         _RULES[state["rule"]["kind"]](state["rule"]),
         Support.restore(state["support"]),
         NoveltyDetector.restore(state["novelty"]),
-        CalibrationSample(**state["sample"]),
+        CalibrationSample.restore(state["sample"]),
         tuple(own and Witness.restore(own, scorer.layout.grid) for own in state["witnesses"]),
     )
     for part, witness in zip(calibrated.scored_operators, calibrated.witnesses, strict=True):
@@ -109,11 +122,31 @@ def load(
     return calibrated
 
 
-def _rests_on_outside_code(calibrated: Calibrated) -> bool:
-    """Whether the bands depend on code that may have changed when the file is opened."""
-    scorer = calibrated.scorer
-    return (
-        any(isinstance(part, Wrapped) for part in calibrated.operator.components)
-        or (scorer.functional is not None and callable(scorer.functional.rule))
-        or registry.record(scorer.score)["package"] != "cdeeponet"
-    )
+def _stored(operator: Operator) -> dict[str, Any]:
+    parts = [_stored(part) for part in operator.parts]
+    return registry.reference_to(operator) | {"state": operator.state(), "parts": parts}
+
+
+def _confirmed(witness: Witness | None, operator: Operator, scorer: Scorer) -> Any:
+    confirmed = witness and witness.confirmed(operator, scorer)
+    return confirmed and confirmed.state()
+
+
+def _require_reopening(path: Path, models: list[Any], functional: Any) -> None:
+    try:
+        load(path, models, "cpu", functional)
+    except CdeeponetError as error:
+        raise PluginError(
+            "The model was not saved, since it would not open again with the same bands. A plugin "
+            f"must keep all that it has fitted in its state, weights or facts. {error}"
+        ) from error
+
+
+def _next_model(models: Iterator[Any], path: PathLike) -> Any:
+    if (model := next(models, None)) is None:
+        raise FileError(
+            f"{path} holds the calibration of a wrapped model, but not the model. Open it in "
+            "Python with cdeeponet.load(path, model=your_function), or after CV+ with a list of "
+            "each fold's function."
+        )
+    return model

@@ -8,28 +8,34 @@ from numbers import Real
 from pathlib import Path
 
 import numpy as np
-import torch
 
-from cdeeponet import registry, team
-from cdeeponet.data.arrays import Array, chunks, whole_number
+from cdeeponet import registry
+from cdeeponet.data.arrays import Array, whole_number
+from cdeeponet.data.blocks import LARGE, MEDIUM, SMALL
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.physics import Physics
 from cdeeponet.data.scaling import Affine
 from cdeeponet.data.sketch import Sketch
-from cdeeponet.errors import DataError, SettingsError
-from cdeeponet.files.paths import PathLike
+from cdeeponet.errors import DataError, PluginError, SettingsError
+from cdeeponet.interfaces.context import WINDOW, Budget, Context, NetworkOptions
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import OperatorModel
 from cdeeponet.interfaces.problem import Problem
-from cdeeponet.operators.devices import choose_device, own_randomness
-from cdeeponet.operators.operator import Operator
+from cdeeponet.networks.normaliser import Normaliser
+from cdeeponet.networks.torch_state import choose_device, plain_torch
+from cdeeponet.operators.blend import Blend
+from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.origin import Origin, fingerprints_of
+from cdeeponet.parallel import current_group
+from cdeeponet.paths import PathLike
 from cdeeponet.training.checkpoints import Checkpoint
 from cdeeponet.training.frozen import Frozen
-from cdeeponet.training.trainer import WINDOW, Trainer
+from cdeeponet.training.routes import fit_on_all, having_seen
+from cdeeponet.training.speed import seconds_of
+from cdeeponet.training.spread_fitting import fit_center_then_spread
 
-_VALUES_A_SECOND = 2e6
-"""Under a deadline, no more functions are held at a time than there is time to prepare."""
+_SHARE_FOR_STANDARDISING = 0.02
+"""Of a budget of seconds, for one window. Every stage standardises its own."""
 
 
 def fit(
@@ -41,6 +47,7 @@ def fit(
     seconds: float | None = None,
     steps: int | None = None,
     batch_size: int | None = None,
+    alpha: float = 0.05,
     physics: Physics | Problem | None = None,
     device: str | None = None,
     progress: bool | None = None,
@@ -56,71 +63,131 @@ def fit(
         seconds: Train against the clock, for at most this long.
         steps: Gradient steps of each network, in place of the model's own setting.
         batch_size: Functions in each step, in place of the model's own setting.
+        alpha: The miss rate for which the model is chosen and the spread is trained. The
+            calibrated band is valid at every other one too.
         physics: An equation to add to the loss, or a problem that supplies one.
         device: "cpu", "cuda" or "cuda:N"; by default a GPU when there is one.
         progress: Whether to show a bar; by default when standard error is a terminal.
         checkpoints: A folder for the state of training, from which the same call resumes.
     """
     require_data(train, "train")
-    frozen = model.origin.description if isinstance(model, Operator) else None
-    model = Frozen(operator=model) if isinstance(model, Operator) else model
-    model, head = registry.resolve(OperatorModel, model), registry.resolve(UncertaintyHead, head)
     if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
         raise SettingsError(f"seconds must be a positive number; got {seconds!r}.")
-    trainer = Trainer(
-        seed=whole_number(seed, "seed", least=0),
-        device=choose_device(device),
-        deadline=seconds and time.monotonic() + seconds,
-        steps=None if steps is None else whole_number(steps, "steps"),
-        batch_size=None if batch_size is None else whole_number(batch_size, "batch_size"),
-        progress=progress if team.current().leads else False,
-        window=min(WINDOW // (1 + train.on_disk), round(_VALUES_A_SECOND * (seconds or WINDOW))),
-        physics=None if physics is None else _equation(physics, model, seed),
-    )
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise SettingsError(f"alpha must lie between 0 and 1; got {alpha!r}.")
+    if isinstance(model, Operator):
+        name, model = model.own_origin.description, Frozen(operator=model)
+    else:
+        name = registry.name_of(model := registry.resolve(OperatorModel, model))
+    head = registry.resolve(UncertaintyHead, head).for_alpha(float(alpha))
+    seed, chosen = whole_number(seed, "seed", least=0), choose_device(device)
+    context = Context(
+        budget=Budget(
+            deadline=seconds and time.monotonic() + seconds,
+            steps=None if steps is None else whole_number(steps, "steps"),
+        ),
+        seed=seed,
+        split_seed=seed,
+        device=str(chosen),
+        alpha=float(alpha),
+        progress=progress if current_group().is_main else False,
+        networks=NetworkOptions(
+            physics=None if physics is None else _equation(physics, seed),
+            batch_size=None if batch_size is None else whole_number(batch_size, "batch_size"),
+        ),
+    ).child(name)
     if len(np.unique(train.query.fingerprints)) < 2:
         raise DataError("Training needs at least 2 functions with different inputs.")
-    trainer.seen.append(fingerprints_of(train))
-    if trainer.physics:
-        trainer.seen.append(trainer.physics.query.fingerprints)
-    if checkpoints is not None:
-        checkpoint = _checkpoint(Path(checkpoints), train, trainer).of(model, head, seconds)
-        trainer = replace(trainer, checkpoint=checkpoint)
-    sketch, units = Sketch.of(train.query), _channel_units(train)
-    precise = torch.autocast(trainer.device.type, enabled=False)
-    with own_randomness(trainer.device, trainer.seed), torch.enable_grad(), precise:
-        operator = head.fit(model, train, trainer)
-    operator.origin = Origin(
-        f"{frozen or registry.name_of(model)} with the {registry.name_of(head)} head",
-        np.unique(np.concatenate(trainer.seen)),
-        trainer.notes,
-        sketch,
-        units,
-        [(label, np.array(curve)) for label, curve in trainer.curves],
+    with plain_torch(chosen, gradients=True):
+        checkpoint = None
+        if checkpoints is not None:
+            checkpoint = _checkpoint(Path(checkpoints), train, context)
+            checkpoint = checkpoint.depending_on(model, head, seconds)
+            context = context.with_networks(
+                checkpoint_folder=checkpoint.folder, checkpoint_key=checkpoint.key
+            )
+        window = _window(train, seconds, checkpoint)
+        context = replace(context, budget=replace(context.budget, window=window))
+        sketch, units = Sketch.of(train.query), _channel_units(train)
+        operator = _fit_with_head(model, head, train, context)
+    operator = having_seen(operator, train, context, low_fidelity=False)
+    stages = [part.own_origin for part in reversed(operator.components)]
+    return operator.with_origin(
+        Origin(
+            description=f"{name} with the {registry.name_of(head)} head",
+            seen=operator.origin.seen,
+            notes={key: note for stage in stages for key, note in stage.notes.items()},
+            sketch=sketch,
+            channel_units=units,
+            curves=[curve for stage in stages for curve in stage.curves],
+        )
     )
-    return operator
+
+
+def _fit_with_head(
+    model: OperatorModel, head: UncertaintyHead, train: OperatorData, context: Context
+) -> Operator:
+    """Together with the model where that is a network, and after it where it is not."""
+    if head.has_own_fit:
+        operator = head.fit(model, train, context)
+        if not isinstance(operator, Operator):
+            raise PluginError(f"{type(head).__name__}.fit must give an Operator.")
+        return operator
+    if head.has_spread and not (head.joint and model.by_gradient):
+        return fit_center_then_spread(head, model, train, context)
+    operator = fit_on_all(model, train, context.with_networks(head=head))
+    if not model.has_own_fit:
+        return operator
+    gives_spread = checked_prediction(operator, train.block(slice(1)).query).below is not None
+    if head.has_spread and not gives_spread:
+        raise PluginError(
+            f"{type(model).__name__} says that it is trained by_gradient, but its fit ends in no "
+            "network that was trained under the context it was given."
+        )
+    return Blend([operator], [1]) if gives_spread and not head.has_spread else operator
+
+
+def _window(train: OperatorData, seconds: float | None, checkpoint: Checkpoint | None) -> int:
+    """How many values a stage holds: under a deadline, no more than there is time to prepare."""
+    most = WINDOW // 2 if train.on_disk else WINDOW  # reading needs room of its own
+    row_size = train.query.width + train.domain.size * train.channels
+    if seconds is None or len(train) * row_size <= MEDIUM:
+        return most
+    if checkpoint and (found := checkpoint.read()):  # a resumed fit must take the same functions
+        return int(found[0]["window"])
+    sample = train.block(slice(max(2, SMALL // row_size)))
+    needed = current_group().broadcast(
+        lambda: seconds_of(lambda: Normaliser.of(sample).labelled(sample))
+    )
+    window = min(most, round(_SHARE_FOR_STANDARDISING * seconds / needed * len(sample) * row_size))
+    if checkpoint:
+        checkpoint.write({"window": window}, [])
+    return window
 
 
 def _channel_units(train: OperatorData) -> Array:
-    sample = train.block(slice(None, None, -(-len(train) // max(32, 2**20 // train.domain.size))))
+    functions = max(32, LARGE // 2 // train.domain.size)
+    sample = train.block(slice(None, None, math.ceil(len(train) / functions)))
     return Affine.standard(sample.values, (0, 1), sample.observed).scale
 
 
-def _checkpoint(folder: Path, train: OperatorData, trainer: Trainer) -> Checkpoint:
-    physics = trainer.physics and trainer.physics.weight
-    setting = metadata.version("cdeeponet"), trainer.device.type, team.current().size, physics
-    checkpoint = Checkpoint(folder).of(setting, trainer.seed, trainer.window, *trainer.seen)
+def _checkpoint(folder: Path, train: OperatorData, context: Context) -> Checkpoint:
+    """Named by the data, and by the circumstances that no single descent can see."""
+    version, processes = metadata.version("cdeeponet"), current_group().size
+    checkpoint = Checkpoint(folder).depending_on(
+        (version, context.device.partition(":")[0], processes, context.seed, context.alpha),
+        fingerprints_of(train),
+    )
+    if physics := context.networks.physics:
+        checkpoint = checkpoint.depending_on(physics.weight, physics.query.fingerprints)
     for data in filter(None, (train, train.low_fidelity)):
-        checkpoint = checkpoint.of(data.query.fingerprints, data.domain.points)
-        for rows in chunks(len(data), data.domain.size, 2**21):
-            checkpoint = checkpoint.of((part := data.block(rows)).outputs, part.mask)
+        checkpoint = checkpoint.depending_on(data.query.fingerprints, data.domain.points)
+        for block in data.blocks():
+            checkpoint = checkpoint.depending_on(block.outputs, block.mask)
     return checkpoint
 
 
-def _equation(physics: Physics | Problem, model: OperatorModel, seed: int) -> Physics:
-    if not model.by_gradient:
-        raise SettingsError(
-            f"physics= adds to a loss, but {type(model).__name__} is not trained by gradient."
-        )
+def _equation(physics: Physics | Problem, seed: int) -> Physics:
     if isinstance(physics, Problem):
         # A spawned stream, which no seed given to `sample` can repeat.
         return physics.physics(np.random.default_rng(seed).spawn(1)[0])

@@ -8,22 +8,28 @@ from torch import Tensor, nn
 
 from cdeeponet.data.physics import Physics
 from cdeeponet.errors import SettingsError
-from cdeeponet.operators.learned import Learned
+from cdeeponet.networks.network_operator import NetworkOperator
 
 
 class Penalty:
+    """Called with a network, it gives the mean residual on a random batch of unlabelled inputs."""
+
     def __init__(
-        self, physics: Physics, operator: Learned, channel_axis: tuple[int, ...], batch_size: int
+        self,
+        physics: Physics,
+        operator: NetworkOperator,
+        channel_axis: tuple[int, ...],
+        batch_size: int,
     ) -> None:
         query, self.device = physics.query, operator.device
-        operator.frame.check(query)
+        operator.normaliser.require_fitting(query)
         self.physics, self.batch_size = physics, batch_size
         self.shape = (-1, *query.domain.shape, *channel_axis)
         base = operator.base_prediction(query)
-        self.batch = operator.ready(operator.frame.batch(query, base))
-        shift = operator.frame.targets.shift if base is None else base.center
+        self.batch = operator.encoded(operator.normaliser.batch(query, base), torch.float32)
+        shift = operator.normaliser.targets.shift if base is None else base.center
         self.shift = self._tensors(shift).expand(len(query), query.domain.size, -1)
-        self.scale = self._tensors(operator.frame.targets.scale)
+        self.scale = self._tensors(operator.normaliser.targets.scale)
         rows = torch.arange(min(len(query), batch_size))
         trial = self._residual(rows, self.shift[rows].clone().requires_grad_())
         if not (isinstance(trial, Tensor) and trial.requires_grad and trial.isfinite().all()):

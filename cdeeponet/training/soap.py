@@ -10,17 +10,20 @@ from collections.abc import Callable, Iterable
 import torch
 from torch import Tensor
 
+from cdeeponet.networks.weights import as_real
+
 _MEMORY = 0.95
 _LONGEST_SIDE = 512
 
 
 class Soap:
-    """Without `rotate` it is AdamW."""
+    """Without `rotate` it is AdamW. A complex weight moves as a pair of real ones."""
 
     def __init__(self, parameters: Iterable[Tensor], weight_decay: float, rotate: bool) -> None:
         alike = defaultdict(list)
         for weight in parameters:
-            alike[weight.shape if rotate and weight.ndim > 1 else None].append(weight)
+            is_matrix = rotate and weight.ndim > 1 and weight.numel() > 0
+            alike[as_real(weight).shape if is_matrix else None].append(weight)
         self.stacks = [_Stack(weights, shape is not None) for shape, weights in alike.items()]
         self.betas = (0.95, 0.95) if rotate else (0.9, 0.999)
         self.weight_decay = weight_decay
@@ -55,7 +58,8 @@ class Soap:
 class _Stack:
     """Matrices of one shape as `(count, rows, columns)`, or any weights as one vector."""
 
-    def __init__(self, weights: list[Tensor], matrices: bool) -> None:
+    def __init__(self, parameters: list[Tensor], matrices: bool) -> None:
+        self.parameters, weights = parameters, [as_real(own.detach()) for own in parameters]
         self.weights, self.sizes = weights, [weight.numel() for weight in weights]
         shape = (len(weights), len(weights[0]), -1) if matrices else (-1,)
         self.mean = weights[0].new_zeros(sum(self.sizes)).view(shape)
@@ -66,8 +70,8 @@ class _Stack:
         self.state = [self.mean, self.square, *self.moments.values(), *self.bases.values()]
 
     def gradient(self) -> Tensor:
-        found = [torch.zeros_like(w) if w.grad is None else w.grad for w in self.weights]
-        return torch.cat([part.flatten() for part in found]).view_as(self.mean)
+        found = [torch.zeros_like(w) if w.grad is None else w.grad for w in self.parameters]
+        return torch.cat([as_real(part).flatten() for part in found]).view_as(self.mean)
 
     def move(self, gradient: Tensor, size: Tensor, first: float, second: float) -> None:
         rotated = self._rotated(gradient)

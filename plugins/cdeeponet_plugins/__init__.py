@@ -19,8 +19,25 @@ def cdeeponet_models() -> dict[str, str]:
             "exdeeponet": "levels:ExDeepONet",
             "mlp": "levels:MLP",
             "multifidelity": "multifidelity:MultiFidelity",
-            "spread": "spread:Spread",
-            "trend": "trend:Trend",
+        },
+    )
+
+
+@hookimpl
+def cdeeponet_operators() -> dict[str, str]:
+    of_the_core = {
+        "blend": "cdeeponet.operators.blend:Blend",
+        "given": "cdeeponet.operators.given:Given",
+        "wrapped": "cdeeponet.operators.wrapped:Wrapped",
+        "network": "cdeeponet.networks.network_operator:NetworkOperator",
+        "spread": "cdeeponet.networks.spread:SpreadOperator",
+    }
+    return of_the_core | _offer(
+        "",
+        {
+            "kernel": "models.kernel_operator:KernelOperator",
+            "trend": "models.trend:TrendOperator",
+            "ensemble": "heads.ensemble:EnsembleOperator",
         },
     )
 
@@ -35,7 +52,7 @@ def cdeeponet_heads() -> dict[str, str]:
             "prob": "prob:Prob",
             "quantile": "quantile:Quantile",
             "bayesian": "bayesian:Bayesian",
-            "ensemble": "members:Ensemble",
+            "ensemble": "ensemble:Ensemble",
         },
     )
 

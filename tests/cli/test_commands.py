@@ -65,7 +65,7 @@ def test_predict_does_not_overwrite_its_input(cli, runs):
     ],
 )
 def test_bad_input_is_refused_before_training(cli, runs, tmp_path, monkeypatch, arguments, message):
-    monkeypatch.setattr("cdeeponet.training.trainer.Trainer.train", None)
+    monkeypatch.setattr("cdeeponet.training.fitting._fit_with_head", None)
     result = cli("run", *(runs if a == "RUNS" else a for a in arguments), "--out", tmp_path / "o")
     assert result.exit_code == 1
     assert message in result.stderr
@@ -95,3 +95,16 @@ def test_run_does_not_replace_a_file_that_it_did_not_write(cli, tmp_path):
     (tmp_path / "report.html").write_text("my thesis")
     assert "not written by cdeeponet" in cli("run", "pendulum", "--out", tmp_path).stderr
     assert (tmp_path / "report.html").read_text() == "my thesis"
+
+
+def test_a_run_is_recorded_where_no_relative_path_leads_to_its_file(cli, tmp_path, monkeypatch):
+    def across_drives(path, start):
+        raise ValueError("path is on mount 'D:', start on mount 'C:'")
+
+    data, file = noisy(200), tmp_path / "runs.npz"
+    np.savez(file, f=data.inputs, u=data.outputs)
+    monkeypatch.setattr("os.path.relpath", across_drives)
+    assert (
+        cli("run", file, "--model", "kernel", "--steps", 2, "--out", tmp_path / "o").exit_code == 0
+    )
+    assert file.resolve().as_posix() in (tmp_path / "o" / "run.toml").read_text()

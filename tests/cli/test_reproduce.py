@@ -1,21 +1,22 @@
 import pytest
 
 import cdeeponet as cd
+from cdeeponet.studies import Section, Study
 
 pytestmark = pytest.mark.usefixtures("fresh_registry")
 CALLS = []
 
 
-class Finishes(cd.Study):
+class Finishes(Study):
     def run(self):
         CALLS.append(self)
-        section = cd.Section(title="Finished first", rows=[{"n": "1"}])
+        section = Section(title="Finished first", rows=[{"n": "1"}])
         with section.picture("A line") as figure:
             figure.subplots().plot([0, 1])
         return [section]
 
 
-class Interrupted(cd.Study):
+class Interrupted(Study):
     def run(self):
         raise KeyboardInterrupt
 

@@ -4,6 +4,7 @@ from helpers import assert_same_band, echo, noisy
 from scipy.stats import betabinom
 
 import cdeeponet as cd
+from cdeeponet.conformal.rank import rank
 
 MODEL = cd.wrap(echo)
 
@@ -29,7 +30,7 @@ def test_delta_is_divided_by_e_where_coverage_is_an_average():
     )
     zero = cd.wrap(lambda u, _: np.zeros((len(u), 2)))
     band = cd.calibrate(zero, data).predict([1], alpha=0.1, delta=0.1)
-    assert band.upper[0, 0] == pytest.approx(cd.rank(100, 0.1, 0.1 / np.e)) == 96
+    assert band.upper[0, 0] == pytest.approx(rank(100, 0.1, 0.1 / np.e)) == 96
 
 
 @pytest.mark.parametrize("guarantee", ["pointwise", "simultaneous"])

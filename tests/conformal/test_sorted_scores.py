@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cdeeponet as cd
+from cdeeponet.conformal.rank import rank
 from cdeeponet.conformal.sorted_scores import SortedScores
 
 
@@ -37,7 +38,7 @@ def test_thresholds_follow_their_definition_in_exact_arithmetic(longest, members
     found = SortedScores.of(scores[..., None], np.arange(30) // members)
     for alpha in ["0.01", "0.05", "0.0537", "0.1", "0.123", "0.5", "0.999"]:
         assert found.threshold(float(alpha)) == expected((n + 1) * (1 - Fraction(alpha)))
-    assert found.threshold(0.4, delta=0.2) == expected(cd.rank(n, 0.4, 0.2, averaged=True))
+    assert found.threshold(0.4, delta=0.2) == expected(rank(n, 0.4, 0.2, averaged=True))
 
 
 def test_a_level_with_many_digits_lies_between_its_own_threshold_and_the_next_short_levels():

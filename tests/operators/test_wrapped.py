@@ -52,3 +52,34 @@ def test_bare_predictions_give_the_bands_of_their_function(arrays, function, tmp
     bare = cd.load(path).predict(given)
     cd.calibrate(cd.wrap(function, quantiles="lower" in given), DATA, "cqr").save(path)
     np.testing.assert_equal(bare.upper, cd.load(path, function).predict(DATA.inputs).upper)
+
+
+@pytest.mark.parametrize(
+    "around", [torch.nn.DataParallel, lambda module: torch.compile(module, backend="eager")]
+)
+def test_a_parallel_or_compiled_module_gets_the_coordinates_that_it_takes(around):
+    for module in (Watched(), torch.nn.Linear(6, 6)):
+        plain, wrapped = (cd.wrap(own).predict(DATA.query) for own in (module, around(module)))
+        np.testing.assert_array_equal(wrapped.center, plain.center)
+
+
+def test_a_model_that_needs_more_arguments_is_told_how_to_get_them():
+    def geometry_informed(input_geom, latent_queries, output_queries, x=None):
+        raise AssertionError
+
+    with pytest.raises(cd.SettingsError, match=r"also needs output_queries\. Wrap a function"):
+        cd.wrap(geometry_informed)
+
+
+@pytest.mark.parametrize("grid", [(3,), (3, 3), (4, 5)])
+@pytest.mark.parametrize("input_channels", [(), (3,)])
+def test_channels_first_moves_the_axis_both_ways_and_is_saved(grid, input_channels, tmp_path):
+    layer = (torch.nn.Conv1d if len(grid) == 1 else torch.nn.Conv2d)(*input_channels or [1], 3, 1)
+    inputs = np.random.default_rng(0).normal(size=(30, *grid, *input_channels))
+    weight, bias = layer.weight.detach().numpy().reshape(3, -1), layer.bias.detach().numpy()
+    outputs = inputs.reshape(30, *grid, -1) @ weight.T + bias
+    data = cd.OperatorData(inputs, tuple(map(np.arange, grid)), outputs + 0.01)
+    cd.calibrate(cd.wrap(layer, channels_first=True), data).save(tmp_path / "m.zip")
+    np.testing.assert_allclose(
+        cd.load(tmp_path / "m.zip", layer).center(inputs), outputs, atol=1e-5
+    )

@@ -4,12 +4,14 @@ import torch
 from helpers import assert_same_band, noisy
 
 import cdeeponet as cd
-from cdeeponet_plugins.models.entries import Entry, stack
+from cdeeponet import toolkit
+from cdeeponet_plugins.models.auto import Auto
+from cdeeponet_plugins.models.trials import Judge, Trial
 
 pytestmark = pytest.mark.usefixtures("fresh_registry")
 
 
-def test_a_smooth_operator_goes_to_the_kernel_without_a_race(pendulum):
+def test_a_smooth_operator_goes_to_the_kernel_and_no_network_is_tried(pendulum):
     reason = cd.fit(pendulum[0], head="point").origin.notes["Chosen"]
     assert reason.startswith("kernel") and "deeponet" not in reason
 
@@ -40,12 +42,71 @@ def test_a_third_party_can_win_and_a_broken_one_is_skipped():
     assert notes["Skipped"] == "broken: no licence server"
 
 
-def test_independent_errors_are_stacked_evenly():
+def test_independent_errors_are_blended_evenly():
     data, rng = noisy(500), np.random.default_rng(1)
-    guesses = [cd.Prediction(data.values + rng.normal(size=data.values.shape)) for _ in range(2)]
-    entries = [Entry("any", None, cd.Fit(None, data, guess)) for guess in guesses]
-    share, score, _ = stack(*entries)
-    assert (share, score / entries[0].score) == pytest.approx((0.5, 0.5**0.5), abs=0.06)
+    judge, trials = Judge(data, 0.05), []
+    for name in "ab":
+        guess = cd.Prediction(data.values + rng.normal(size=data.values.shape))
+        fit = toolkit.Validated(cd.Given(), data, guess)
+        trials.append(Trial(name, judge.score(fit), fit))
+    blend = judge.blend(*trials)
+    assert blend.name == "50% a and 50% b"
+    assert blend.score / trials[0].score == pytest.approx(0.5**0.5, abs=0.06)
+
+
+class Constant(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.level = torch.nn.Parameter(torch.randn(()))
+
+    def forward(self, batch):
+        return self.level.expand(len(batch), batch.size, batch.channels, 1)
+
+
+class UselessNetwork(cd.OperatorModel):
+    training: cd.Training = cd.Training(held_out=0.03)
+
+    def build(self, example, facts, slots):
+        return Constant()
+
+
+class UselessFit(cd.OperatorModel):
+    def fit(self, data, context):
+        return cd.wrap(lambda inputs, coords: np.zeros((len(inputs), len(coords))))
+
+
+@pytest.mark.parametrize("points", [None, 8], ids=["grid", "own points"])
+def test_useless_models_change_no_band(points):
+    train, cal = cd.problem("burgers", sensors=24).sample(380, points=points).split(320, 60)
+
+    def band():
+        operator = cd.fit(train, steps=100)
+        return operator.origin.notes, cd.calibrate(operator, cal).predict(cal.inputs, cal.coords)
+
+    _, alone = band()
+    cd.register("a-network", UselessNetwork)
+    cd.register("a-fit", UselessFit)
+    notes, beside = band()
+    assert "a-network" in notes["Chosen"]
+    assert_same_band(alone, beside)
+
+
+def test_the_choice_follows_the_alpha_in_use():
+    """One model is a little off for all functions, the other far off for one in five."""
+
+    class Blurred(cd.OperatorModel):
+        def fit(self, data, context):
+            return cd.wrap(lambda inputs: inputs + 1)
+
+    class Erratic(cd.OperatorModel):
+        def fit(self, data, context):
+            return cd.wrap(lambda inputs: inputs + 1.5 * (inputs[:, :1] > 0.84))
+
+    cd.register("blurred", Blurred)
+    cd.register("erratic", Erratic)
+    for alpha, expected in [(0.02, "blurred"), (0.6, "erratic")]:
+        operator = cd.fit(noisy(290), Auto(candidates=["blurred", "erratic"]), "point", alpha=alpha)
+        assert operator.origin.notes["Chosen"].startswith(expected)
 
 
 @pytest.mark.parametrize("head", ["scale", "prob", "quantile", "ensemble", "bayesian"])

@@ -5,29 +5,56 @@ from helpers import assert_same_band
 
 import cdeeponet as cd
 from cdeeponet_plugins.heads.bayesian import Bayesian
-from cdeeponet_plugins.heads.members import Ensemble
+from cdeeponet_plugins.heads.ensemble import Ensemble
 from cdeeponet_plugins.heads.quantile import Quantile
 from cdeeponet_plugins.models.deeponet import BranchAndTrunk
+from cdeeponet_plugins.models.multifidelity import MultiFidelity
 
 HEADS = ["point", "scale", "prob", "quantile", Bayesian(samples=4), Ensemble(members=2)]
+SMALL = {"width": 16, "depth": 1, "training": {"rate": 5e-2}}
+QUICK = {
+    name: cd.resolve(cd.OperatorModel, name, **SMALL)
+    for name in ("deeponet", "exdeeponet", "mlp", "local")
+}
+QUICK["multifidelity"] = MultiFidelity(low=QUICK["deeponet"], difference=QUICK["deeponet"])
 
 
 @pytest.fixture(scope="module")
-def jump():
-    return cd.problem("jump", sensors=8, low_fidelity_runs=1).sample(500).split(100, 200, 200)
+def uneven_noise():
+    """A smooth operator, with noise that is twenty times larger at one end than at the other."""
+
+    def draw(n, seed, noise, **more):
+        rng, x = np.random.default_rng(seed), np.linspace(0, 1, 8)
+        inputs = rng.normal(size=(n, 2)) @ [np.ones(8), x]
+        outputs = inputs * (1 + x) + noise * (0.05 + x**2) * rng.normal(size=inputs.shape)
+        return cd.OperatorData(inputs, x, outputs, **more)
+
+    return draw(1000, 0, 0.3, low_fidelity=draw(100, 1, 0)).split(300, 300, 400)
 
 
-@pytest.mark.parametrize("model", ["deeponet", "exdeeponet", "mlp", "multifidelity", "local"])
+@pytest.mark.parametrize("model", QUICK)
 @pytest.mark.parametrize("head", HEADS, ids=lambda h: h if isinstance(h, str) else type(h).__name__)
-def test_every_combination_covers_and_survives_saving(jump, model, head, tmp_path):
-    train, cal, test = jump
-    operator = cd.fit(train, model, head, steps=12)
+def test_every_combination_learns_covers_and_survives_saving(uneven_noise, model, head, tmp_path):
+    train, cal, test = uneven_noise
+    operator = cd.fit(train, QUICK[model], head, steps=200)
+    prediction, truth = operator.predict(test.query), test.inputs * (1 + test.coords)
+    assert (prediction.center[..., 0] - truth).std() < 0.06 * truth.std()
+    if head in ("scale", "prob", "quantile"):
+        width = (prediction.below + prediction.above).mean(axis=(0, 2))
+        assert width[-1] > 3 * width[0]
     for score in ["residual"] if head == "point" else ["residual", "normalized", "cqr"]:
         calibrated = cd.calibrate(operator, cal, score)
-        assert 0.8 < calibrated.evaluate(test, alpha=0.1).coverage < 0.97
+        assert calibrated.evaluate(test, alpha=0.1).coverage == pytest.approx(0.9, abs=0.03)
     calibrated.save(tmp_path / "m.zarr.zip")
     loaded = cd.load(tmp_path / "m.zarr.zip")
     assert_same_band(loaded.predict(test.inputs), calibrated.predict(test.inputs))
+
+
+def test_an_ensemble_of_closed_forms_disagrees_where_there_were_no_functions(uneven_noise):
+    train, _, test = uneven_noise
+    operator = cd.fit(train[:40], "kernel", Ensemble(members=4, add_noise=False), steps=5)
+    near, far = (operator.predict(cd.Query(k * test.inputs, test.domain)).above for k in (0.3, 5))
+    assert far.mean() > 3 * near.mean() > 1e-3
 
 
 def skewed(n=3000):
@@ -79,7 +106,7 @@ def test_a_post_hoc_head_remembers_both_training_sets(fitted, pendulum):
 
 @pytest.mark.parametrize("head", ["bayesian", "ensemble"])
 def test_heads_that_vary_weights_refuse_a_frozen_model(fitted, pendulum, head):
-    with pytest.raises(cd.SettingsError, match="none to vary"):
+    with pytest.raises(cd.SettingsError, match="Use the scale, prob"):
         cd.fit(pendulum[1], fitted, head)
 
 

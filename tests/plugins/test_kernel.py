@@ -75,6 +75,5 @@ def test_with_clusters_its_errors_are_judged_on_whole_clusters(pendulum):
 @pytest.mark.parametrize("seed", range(3))
 def test_leave_one_out_finds_no_skill_in_noise_with_more_sensors_than_functions(seed):
     u, y = np.random.default_rng(seed).normal(size=(2, 40, 200))
-    trainer, head = cd.Trainer(seed, torch.device("cpu")), cd.resolve(cd.UncertaintyHead, "point")
-    fit = Kernel().fit(cd.OperatorData(u, None, y), head, trainer)
-    assert (fit.prediction.center - fit.held.values).std() > 0.9
+    fit = Kernel().fit(cd.OperatorData(u, None, y), cd.Context(seed))
+    assert (fit.prediction.center - fit.held_out.values).std() > 0.9

@@ -3,9 +3,8 @@ import pytest
 from helpers import assert_same_band
 
 import cdeeponet as cd
-from cdeeponet_plugins.models.auto import Auto
 from cdeeponet_plugins.models.local import Local
-from cdeeponet_plugins.models.mirrors import Mirrors
+from cdeeponet_plugins.models.symmetries import SymmetryAugmentation
 
 SMALL = Local(width=8, depth=2, boundary="open")
 
@@ -55,8 +54,10 @@ def test_inputs_that_are_no_field_are_refused():
 
 @pytest.mark.parametrize(("weights", "adopted"), [((1, 1), True), ((1, 0), False)])
 def test_a_reflection_is_adopted_only_where_the_operator_has_it(weights, adopted, monkeypatch):
-    found, adopt = [], Mirrors.adopt
-    monkeypatch.setattr(Mirrors, "adopt", lambda m, *a: (adopt(m, *a), found.append(m.adopted[0])))
+    found, adopt = [], SymmetryAugmentation.adopt
+    monkeypatch.setattr(
+        SymmetryAugmentation, "adopt", lambda m, *a: (adopt(m, *a), found.append(m.adopted[0]))
+    )
     u = fields(12)[:30]
     y = weights[0] * np.roll(u, 1, 1) + weights[1] * np.roll(u, -1, 1)
     y += 0.2 * np.random.default_rng(1).normal(size=y.shape)
@@ -64,8 +65,12 @@ def test_a_reflection_is_adopted_only_where_the_operator_has_it(weights, adopted
     assert bool(found[-1]) == adopted
 
 
-def test_the_default_overrules_a_boundary_rule_that_the_inputs_suggest_wrongly():
-    u = fields(16).cumsum(axis=1)  # whose two ends are unrelated
-    train = cd.OperatorData(u, None, np.abs(np.roll(u, 1, 1) - u))
-    assert not cd.fit(train, "local", "point", steps=1).facts["periodic"].any()
-    assert cd.fit(train, Auto(candidates=["local"]), "point", steps=1000).facts["periodic"].all()
+@pytest.mark.parametrize(
+    ("operator", "periodic"),
+    [(lambda u: np.roll(u, 3, 1), True), (lambda u: (u**2).cumsum(1), False)],
+)
+def test_periodic_inputs_make_an_axis_periodic_only_if_the_outputs_are_too(operator, periodic):
+    angles = 2 * np.pi * np.arange(32) / 32
+    u = fields(2) @ [np.sin(angles), np.cos(angles)]
+    train = cd.OperatorData(u, angles[::-1], operator(u))
+    assert cd.fit(train, "local", "point", steps=1).facts["periodic"].tolist() == [periodic]

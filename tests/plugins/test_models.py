@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import assert_covers
 
 import cdeeponet as cd
 from cdeeponet_plugins.models.multifidelity import MultiFidelity
@@ -60,14 +61,22 @@ def test_cheap_runs_of_calibration_inputs_are_known_at_other_sensors(sensors):
     np.testing.assert_equal(train.low_fidelity.inputs, low[0][np.r_[:30, 60:100]])
 
 
-@pytest.mark.parametrize(
-    ("model", "message"),
-    [
-        ("multifidelity", "needs low-fidelity runs"),
-        ("spread", "second stage"),
-        ("trend", "a stage of"),
-    ],
-)
-def test_a_model_that_lacks_what_it_needs_says_so(pendulum, model, message):
-    with pytest.raises(cd.CdeeponetError, match=message):
-        cd.fit(pendulum[0], model)
+def test_multifidelity_without_cheap_runs_says_so(pendulum):
+    with pytest.raises(cd.DataError, match="needs low-fidelity runs"):
+        cd.fit(pendulum[0], "multifidelity")
+
+
+def test_a_difference_in_closed_form_corrects_the_cheap_model():
+    low = cd.OperatorData(*runs(200, 15, False, 0))
+    inputs, x, outputs = runs(160, 15, True, 1)
+    data = cd.OperatorData(inputs, x, outputs + inputs**2, low_fidelity=low)
+    train, cal, test = data.split(60, 50, 50)
+    operator = cd.fit(train, MultiFidelity(low="kernel", difference="kernel"), steps=20)
+    metrics = cd.calibrate(operator, cal).evaluate(test)
+    assert metrics.relative_l2 < 0.02
+    assert_covers(metrics)
+
+
+def test_every_name_of_a_model_can_be_chosen():
+    chosen = {"auto", "deeponet", "exdeeponet", "kernel", "local", "mlp", "multifidelity"}
+    assert set(cd.names(cd.OperatorModel)) == chosen

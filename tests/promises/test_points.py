@@ -252,3 +252,14 @@ def test_the_command_takes_the_mask_that_an_answer_needs(cli, tmp_path):
     command = ("predict", tmp_path / "model.zarr.zip", runs, "--exceeds", 9)
     assert "--mask" in cli(*command, "--out", tmp_path / "b.npz").stderr
     assert "200 no" in cli(*command, "--mask", "mask", "--out", tmp_path / "b.npz").stdout
+
+
+def test_the_mask_of_a_functional_stays_on_its_grid():
+    data = noisy(40)
+    masked = cd.OperatorData(
+        data.inputs, None, data.outputs, mask=np.tile(np.arange(6) < 3, (40, 1))
+    )
+    calibrated = cd.calibrate(cd.wrap(echo), masked, functional="max")
+    np.testing.assert_equal(calibrated.center(data.inputs), data.inputs[:, :3].max(axis=1))
+    elsewhere = calibrated.center(data.inputs, np.linspace(0, 0.3, 6))
+    np.testing.assert_equal(elsewhere, data.inputs.max(axis=1))

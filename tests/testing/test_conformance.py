@@ -5,13 +5,10 @@ import torch
 import cdeeponet as cd
 from cdeeponet import testing
 
-STAGES = {"spread": "prob", "trend": "point"}
-
 
 @pytest.mark.parametrize("name", cd.names(cd.OperatorModel))
 def test_every_model_conforms(name):
-    stage = {"base": cd.Given(), "heads": [STAGES.get(name)]}
-    testing.check_model(name, **(stage if name in STAGES else {}))
+    testing.check_model(name)
 
 
 @pytest.mark.parametrize("name", cd.names(cd.UncertaintyHead))
@@ -44,17 +41,73 @@ class Flawed(torch.nn.Module):
 class FlawedModel(cd.OperatorModel):
     flaw: str
 
+    def suits(self, data):
+        return self.flaw == "boast" or data.channels == 2
+
     def build(self, example, facts, slots):
         return Flawed(self.flaw, slots)
 
 
 @pytest.mark.parametrize(
     ("flaw", "message"),
-    [("batch", "others in its batch"), ("seed", "two operators"), ("shape", r"\(N, P, C, slots\)")],
+    [
+        ("batch", "others in its batch"),
+        ("seed", "two operators"),
+        ("shape", r"\(N, P, C, slots\)"),
+        ("boast", "mesh of 2000 points, which it says it suits"),
+    ],
 )
 def test_a_flawed_model_is_told_why(flaw, message):
     with pytest.raises(AssertionError, match=message):
         testing.check_model(FlawedModel(flaw=flaw))
+
+
+class Mean(cd.Operator):
+    def __init__(self, mean, flaw):
+        self.mean, self.flaw = mean, flaw
+
+    def predict(self, query):
+        values = np.broadcast_to(self.mean, (len(query), query.domain.size, len(self.mean)))
+        x = query.domain.points[..., :1]
+        flaws = {
+            "order": np.arange(query.domain.size)[:, None],
+            "blocks": x.mean(axis=1, keepdims=True) if query.domain.size > 512 else 0,
+            "padding": 0 if query.domain.shared else query.domain.size,
+        }
+        return cd.Prediction(values + flaws.get(self.flaw, x))
+
+    def state(self):
+        return {"mean": self.mean + (self.flaw == "state"), "flaw": self.flaw}
+
+    @classmethod
+    def restore(cls, state, parts, device):
+        return cls(state["mean"], state["flaw"])
+
+
+class FlawedFit(cd.OperatorModel):
+    flaw: str
+
+    def fit(self, data, context):
+        if self.flaw == "masks" and data.masked:
+            raise ValueError("Input contains NaN")
+        seed = None if self.flaw == "seed" else context.seed
+        return Mean(np.random.default_rng(seed).random(data.channels), self.flaw)
+
+
+@pytest.mark.parametrize(
+    ("flaw", "message"),
+    [
+        ("order", "On curves.*order or the number of the points"),
+        ("blocks", "On a mesh of 2000.*order or the number of the points"),
+        ("padding", "On own points.*length of the padding"),
+        ("masks", "On own points.*which it says it suits"),
+        ("seed", "context.seed"),
+        ("state", "not open again"),
+    ],
+)
+def test_a_flawed_fit_is_told_why_and_on_which_data(flaw, message):
+    with pytest.raises(AssertionError, match=message):
+        testing.check_model(FlawedFit(flaw=flaw), heads=["point"])
 
 
 class FlawedHead(cd.UncertaintyHead):
@@ -109,5 +162,6 @@ def test_a_flawed_problem_is_told_why(flaw, message):
 
 def test_without_their_flaws_the_same_plugins_conform():
     testing.check_model(FlawedModel(flaw="none"))
+    testing.check_model(FlawedFit(flaw="none"))
     testing.check_head(FlawedHead(flaw="none"))
     testing.check_problem(FlawedProblem(flaw="none"))

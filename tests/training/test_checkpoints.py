@@ -3,6 +3,8 @@ from helpers import assert_same_band, noisy
 
 import cdeeponet as cd
 from cdeeponet.training.learner import Learner
+from cdeeponet_plugins.heads.prob import Prob
+from cdeeponet_plugins.models.levels import LevelOutputs
 
 TRAIN, CAL = noisy(120, points=8).split(0.5, 0.5)
 
@@ -64,3 +66,25 @@ def test_another_equation_starts_anew(tmp_path, steps):
         physics = cd.Physics(lambda u, x, y, k=factor: k * y.diff() - 1, TRAIN.inputs, range(8))
         cd.fit(TRAIN, "deeponet", "point", steps=5, physics=physics, checkpoints=tmp_path)
         assert steps["taken"] == expected
+
+
+def test_an_edited_loss_or_network_starts_anew(tmp_path, steps, monkeypatch):
+    def taken():
+        steps["taken"] = 0
+        cd.fit(TRAIN, "mlp", "prob", steps=5, checkpoints=tmp_path)
+        return steps["taken"]
+
+    assert (taken(), taken()) == (5, 0)
+    loss, forward = Prob.loss, LevelOutputs.forward
+    monkeypatch.setattr(Prob, "loss", lambda *arguments: loss(*arguments).clamp_max(50))
+    assert (taken(), taken()) == (5, 0)
+    monkeypatch.setattr(LevelOutputs, "forward", lambda *arguments: forward(*arguments).tanh())
+    assert taken() == 5
+
+
+def test_a_timed_fit_on_a_window_of_the_data_resumes(tmp_path, steps):
+    data = noisy(3000, points=100)
+    for _ in range(2):
+        steps["taken"] = 0
+        cd.fit(data, "mlp", "point", seconds=0.1, checkpoints=tmp_path)
+    assert steps["taken"] == 0

@@ -4,6 +4,7 @@ import torch
 from helpers import assert_same_band
 
 import cdeeponet as cd
+from cdeeponet import toolkit
 from cdeeponet_plugins.models.deeponet import DeepONet
 
 X = np.linspace(0, 1, 12)
@@ -155,11 +156,9 @@ def test_bad_settings_name_their_cause(pendulum, options, message):
         cd.fit(pendulum[0], **options)
 
 
-def test_a_network_that_trains_on_is_not_stopped_for_getting_worse_at_first(pendulum, monkeypatch):
-    losses = iter([1.0, 0.5, 0.5, 0.6, *np.linspace(2, 0.1, 60)])
-    monkeypatch.setattr("cdeeponet.training.learner.Learner.judge", lambda *_: next(losses))
-    trainer = cd.Trainer(0, torch.device("cpu"), steps=1)
-    first = cd.resolve(cd.OperatorModel, "mlp").fit(
-        pendulum[0], cd.resolve(cd.UncertaintyHead, "point"), trainer
-    )
-    assert cd.Trainer(0, torch.device("cpu"), steps=400).resume(first).curve[-1][0] == 400
+def test_pausing_a_network_does_not_change_its_steps(pendulum):
+    context = cd.Context(budget=toolkit.Budget(steps=50))
+    paused, straight = (toolkit.start_training(DeepONet(), pendulum[0], context) for _ in range(2))
+    assert paused.run(context, until=0.3).origin.curves[0][1][-1, 0] == 15
+    first, second = (training.run(context).member(0) for training in (paused, straight))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)

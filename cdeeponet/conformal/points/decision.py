@@ -17,6 +17,12 @@ from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.repeats import one_of_each
 from cdeeponet.errors import DataError, GuaranteeError
 
+_ACROSS_POINTS = (
+    "This model looks across all the points that it is asked about, so its errors at these points "
+    "are not those that were calibrated. Ask at points like the calibration functions', or "
+    "calibrate on ones like these."
+)
+
 
 class Claim(Enum):
     """The kinds of promise, by how they carry over to other points."""
@@ -42,14 +48,22 @@ class Claim(Enum):
 
 
 def decide(
-    support: Support, scorer: Scorer, request: Request, *, online: bool, given: bool
+    support: Support,
+    scorer: Scorer,
+    request: Request,
+    *,
+    online: bool,
+    given: bool,
+    across_points: bool,
 ) -> Reach:
     """How to give a valid band at the points asked for. Raises `GuaranteeError` if there is none.
 
     An `online` band adapts to whatever points it is updated on, so those need not be like
-    calibration's. Neither it nor `given` predictions can leave a shared grid.
+    calibration's. Neither it nor `given` predictions can leave a shared grid. If the operator looks
+    `across_points`, its errors change with the points asked for, so a band holds only at nodes of
+    the grid, where it is cut from the band on the whole grid, or at own points drawn alike.
     """
-    decision, grid = _Decision(support, scorer, request, online), scorer.layout.grid
+    decision, grid = _Decision(support, scorer, request, online, across_points), scorer.layout.grid
     domain = request.query.domain
     known = grid.points if grid else None
     if support.region:
@@ -81,7 +95,10 @@ def decide(
 
 
 class _Decision:
-    def __init__(self, support: Support, scorer: Scorer, request: Request, online: bool) -> None:
+    def __init__(
+        self, support: Support, scorer: Scorer, request: Request, online: bool, across_points: bool
+    ) -> None:
+        self.across_points = across_points
         self.support, self.scorer, self.request = support, scorer, request
         self.claim, self.online = Claim.of(scorer), online
         self.name = (scorer.functional or scorer.guarantee).name
@@ -103,6 +120,8 @@ class _Decision:
             difference = self._difference(support.unmasked, None)
         else:
             difference = self._difference(support.observed, banded)
+        if self.across_points and (domain.shared or difference != Difference()):
+            raise GuaranteeError(_ACROSS_POINTS)
         reach = self._allowing(difference, Reach(banded=banded, own=True))
         too_few_to_judge = len(self.request.query) * domain.size < 30
         if self.claim is Claim.AVERAGE and difference.fewer and too_few_to_judge:
@@ -126,6 +145,8 @@ class _Decision:
 
     def off_grid(self, location: Location) -> Reach:
         """At other points than the calibration grid."""
+        if self.across_points and not location.on_nodes.all():
+            raise GuaranteeError(_ACROSS_POINTS)
         self._require_nodes(location)
         support, calibrated = self.support, self.support.calibrated
         if calibrated is None:

@@ -10,7 +10,8 @@ from cdeeponet.conformal.points.location import Location
 from cdeeponet.conformal.points.sampling import Observations
 from cdeeponet.conformal.rule import Ends, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
-from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.blocks import row_blocks
 from cdeeponet.errors import warn
 from cdeeponet.operators.operator import Operator
 
@@ -111,7 +112,7 @@ class Reach:
         for ends in rule.bands(operator, scorer, on_grid):
             rows = np.arange(done, done + len(ends[0]))
             done += len(rows)
-            for part in chunks(len(rows), query.domain.size * scorer.layout.channels):
+            for part in row_blocks(len(rows), query.domain.size * scorer.layout.channels):
                 center = None
                 if off_nodes:
                     center = scorer.predict(operator, query.take(rows[part])).center

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -80,6 +81,13 @@ class Region:
         on_purpose = around >= _many(len(rows))
         holes = np.where(on_purpose, distance.clip(max=2), 0).astype(np.int8)
         return holes if holes.any() else None
+
+    def state(self) -> dict[str, Any]:
+        return {"box": self.box, "holes": self.holes}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Region":
+        return cls(box=state["box"], holes=state["holes"])
 
 
 def _many(units: int) -> float:

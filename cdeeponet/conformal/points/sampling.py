@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.conformal.chance import rank_test, thinned
-from cdeeponet.data.arrays import Array, chunks
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.splitting import fixed_rng
 from cdeeponet.data.stored import Values
@@ -43,7 +44,9 @@ class Observations:
         return np.broadcast_to(flags, shape)
 
     def blocks(self, rows: Array) -> list[Array]:
-        return [rows[part] for part in chunks(len(rows), self.domain.size * self.channels, 2**21)]
+        return [
+            rows[part] for part in row_blocks(len(rows), self.domain.size * self.channels, LARGE)
+        ]
 
     def counts(self, rows: Array) -> Array:
         """The number of values of each function."""
@@ -120,12 +123,21 @@ class Sampling:
         )
 
     def state(self) -> dict[str, Any]:
-        return vars(self) | {"positions": self.positions and vars(self.positions)}
+        return {
+            "fewest": self.fewest,
+            "most": self.most,
+            "counts": self.counts,
+            "positions": self.positions and self.positions.state(),
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Sampling":
-        positions = state["positions"] and Positions(**state["positions"])
-        return cls(state["fewest"], state["most"], state["counts"], positions)
+        return cls(
+            fewest=state["fewest"],
+            most=state["most"],
+            counts=state["counts"],
+            positions=state["positions"] and Positions.restore(state["positions"]),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,6 +199,27 @@ class Positions:
         if same_for_all:
             allowed = allowed.clip(max=_FOR_ONE_GRID)
         return bool((np.abs(excess) > allowed).any())
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "directions": self.directions,
+            "deciles": self.deciles,
+            "recurring": self.recurring,
+            "mean": self.mean,
+            "variance": self.variance,
+            "size": self.size,
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Positions":
+        return cls(
+            directions=state["directions"],
+            deciles=state["deciles"],
+            recurring=state["recurring"],
+            mean=state["mean"],
+            variance=state["variance"],
+            size=state["size"],
+        )
 
 
 def _sample(rows: Array, observations: Observations) -> Array:

@@ -9,7 +9,7 @@ from cdeeponet.conformal.points.region import Region
 from cdeeponet.conformal.points.sampling import Observations, Sampling
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.labels import restore_by_group, rows_by_group, state_by_group
 from cdeeponet.data.repeats import one_of_each, typical_size
 
 Samplings = dict[str | None, Sampling]
@@ -70,21 +70,29 @@ class Support:
         return bool((self.always != self.calibrated).any())
 
     def state(self) -> dict[str, Any]:
-        def listed(samplings: Samplings) -> list[Any]:
-            return [(group, own.state()) for group, own in samplings.items()]
-
-        unmasked = self.unmasked and listed(self.unmasked)
-        parts = {"observed": listed(self.observed), "unmasked": unmasked}
-        return vars(self) | parts | {"region": self.region and vars(self.region)}
+        return {
+            "observed": state_by_group(self.observed),
+            "unit_size": self.unit_size,
+            "hidden": self.hidden,
+            "unmasked": None if self.unmasked is None else state_by_group(self.unmasked),
+            "region": self.region and self.region.state(),
+            "calibrated": self.calibrated,
+            "always": self.always,
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Support":
-        def by_group(listed: Any) -> Samplings:
-            return {group: Sampling.restore(own) for group, own in listed}
-
-        unmasked = state["unmasked"] and by_group(state["unmasked"])
-        fields: Any = state | {"observed": by_group(state["observed"]), "unmasked": unmasked}
-        return cls(**fields | {"region": state["region"] and Region(**state["region"])})
+        return cls(
+            observed=restore_by_group(Sampling.restore, state["observed"]),
+            unit_size=state["unit_size"],
+            hidden=state["hidden"],
+            unmasked=None
+            if state["unmasked"] is None
+            else restore_by_group(Sampling.restore, state["unmasked"]),
+            region=state["region"] and Region.restore(state["region"]),
+            calibrated=state["calibrated"],
+            always=state["always"],
+        )
 
 
 def hides_values(data: OperatorData) -> bool:

@@ -5,12 +5,14 @@ from functools import partial
 
 import torch
 from pydantic import Field, PositiveFloat
-from torch import Tensor
+from torch import Tensor, nn
 
-from cdeeponet import Batch, Job, Trainer, TrainingError
+import cdeeponet as cd
+from cdeeponet import toolkit
 from cdeeponet_plugins.heads.langevin import Losses, ReplicaExchange, stiffness
-from cdeeponet_plugins.heads.members import MembersHead, Weights
+from cdeeponet_plugins.heads.members import MembersHead
 
+_SHARE_FOR_THE_START = 0.6
 _BURN_IN = 0.5
 
 
@@ -24,55 +26,86 @@ class Bayesian(MembersHead):
     prior: PositiveFloat = 1.0
     """The deviation of each weight."""
 
-    @property
-    def first_share(self) -> float:
-        return 0.6
+    def fit(
+        self, model: cd.OperatorModel, data: cd.OperatorData, context: cd.Context
+    ) -> cd.Operator:
+        stage = context.child("first network", _SHARE_FOR_THE_START).with_networks(required=True)
+        first = toolkit.fit_model(model, data, stage)
+        assert isinstance(first, toolkit.TrainedNetwork)
+        noise, weights = self.noise_of(first), first.operator.member(0)
+        flat = FlatNetwork(first.operator.new_network().eval(), weights)
+        stage = context.child("sampling")
+        if context.budget.steps is not None:
+            stage = stage.with_at_most(self.steps)
+        with toolkit.seeded(stage.seed, stage.device):
+            sampler, states = self._sample(flat, first.job, noise, stage)
+        members = [weights | flat.parameters(theta) for theta in states[-self.samples :]]
+        operator = first.operator.with_members(members, self.model_copy(update={"noise": noise}))
+        return operator.with_notes(
+            {"Swap rate": f"{sampler.swap_rate:.0%}", "Temperature ratio": f"{sampler.ratio:.4g}"}
+        )
 
-    def gather(self, job: Job, first: Weights, noise: float, trainer: Trainer) -> list[Weights]:
-        network = job.operator.new_network().eval()
-        network.load_state_dict(first)
-        shapes = {name: value.shape for name, value in network.named_parameters()}
-
-        def unpack(theta: Tensor) -> Weights:
-            parts = theta.split([shape.numel() for shape in shapes.values()])
-            return {name: part.view(shapes[name]) for name, part in zip(shapes, parts, strict=True)}
-
-        def losses(batch: Batch, theta: Tensor) -> Tensor:
+    def _sample(
+        self, network: "FlatNetwork", job: toolkit.Job, noise: float, context: cd.Context
+    ) -> tuple[ReplicaExchange, list[Tensor]]:
+        def losses(batch: cd.Batch, theta: Tensor) -> Tensor:
             # The function is the unit: its errors are far from independent between its points,
             # so they count as one Gaussian observation.
             assert batch.targets is not None
-            output = torch.func.functional_call(network, unpack(theta), (batch,))
-            return batch.means(self.loss(output, batch.targets)) / (2 * noise**2)
+            return batch.means(self.loss(network(theta, batch), batch.targets)) / (2 * noise**2)
 
-        start, batches = (
-            torch.nn.utils.parameters_to_vector(network.parameters()),
-            job.batches(trainer.seed),
-        )
-        batch, n = next(batches), job.functions
+        batches, n = job.batches(context.seed), job.functions
+        batch = next(batches)
         # Stable, and small enough for the noise of a batch to stay below the injected noise.
-        curvature = n * stiffness(partial(losses, batch), start) + self.prior**-2
+        curvature = n * stiffness(partial(losses, batch), network.start) + self.prior**-2
         step_size = 0.25 * len(batch) / n / curvature
         # The curvature can grow along the way, so a run that diverges starts again more gently.
         for gentler in (1, 10, 100, 1000):
-            sampler = ReplicaExchange(start, n, step_size / gentler, self.prior, self.temperature)
-            kept = self._sample(sampler, (partial(losses, batch) for batch in batches), trainer)
-            if kept:
-                break
-        else:
-            raise TrainingError("The Langevin sampler diverged. Lower its temperature.")
-        trainer.notes["Swap rate"] = f"{sampler.swap_rate:.0%}"
-        trainer.notes["Temperature ratio"] = f"{sampler.ratio:.4g}"
-        return [first | unpack(theta) for theta in kept[-self.samples :]]
+            sampler = ReplicaExchange(
+                network.start, n, step_size / gentler, self.prior, self.temperature
+            )
+            if states := self._run(sampler, (partial(losses, own) for own in batches), context):
+                return sampler, states
+        raise cd.TrainingError("The Langevin sampler diverged. Lower its temperature.")
 
-    def _sample(
-        self, sampler: ReplicaExchange, losses: Iterator[Losses], trainer: Trainer
+    def _run(
+        self, sampler: ReplicaExchange, losses: Iterator[Losses], context: cd.Context
     ) -> list[Tensor]:
         """Evenly spaced states of the cold chain, or none if either chain diverges."""
         kept = [sampler.chains[0]]
-        for done in trainer.stage("sampling").pace(min(self.steps, trainer.steps or self.steps)):
+        for done in toolkit.Schedule(context, self.steps):
             theta = sampler.step(next(losses), adapt=done < _BURN_IN)
             if not all(chain.abs().max() < 1e3 * self.prior for chain in sampler.chains):
                 return []
             if (done - _BURN_IN) / (1 - _BURN_IN) * self.samples >= len(kept) - 1:
                 kept.append(theta)
         return kept
+
+
+class FlatNetwork:
+    """A network as a function of one real vector θ, which holds all that can be trained."""
+
+    def __init__(self, network: nn.Module, weights: dict[str, Tensor]) -> None:
+        self.network, self.weights = network, weights
+        self.names = [name for name, own in network.named_parameters() if own.requires_grad]
+        self.real = [toolkit.as_real(weights[name]) for name in self.names]
+        if not self.names:
+            raise cd.SettingsError("The bayesian head needs a network with weights to sample.")
+        self.start = torch.cat([own.flatten() for own in self.real])
+
+    def parameters(self, theta: Tensor) -> dict[str, Tensor]:
+        found = {}
+        parts = theta.split([own.numel() for own in self.real])
+        for name, real, part in zip(self.names, self.real, parts, strict=True):
+            part = part.view(real.shape)
+            found[name] = (
+                torch.complex(*part.unbind(-1)) if self.weights[name].is_complex() else part
+            )
+        return found
+
+    def __call__(self, theta: Tensor, batch: cd.Batch) -> Tensor:
+        weights = self.weights | self.parameters(theta)
+        output: Tensor = torch.func.functional_call(
+            self.network, weights, (batch,), tie_weights=False
+        )
+        return output

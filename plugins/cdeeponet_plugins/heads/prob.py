@@ -2,10 +2,11 @@
 
 from torch import Tensor
 
-from cdeeponet_plugins.heads.spreads import SpreadHead, bounded
+from cdeeponet import UncertaintyHead
+from cdeeponet_plugins.heads.common import bounded
 
 
-class Prob(SpreadHead):
+class Prob(UncertaintyHead):
     """A mean and a deviation from one network, trained by Gaussian likelihood."""
 
     slots = 2

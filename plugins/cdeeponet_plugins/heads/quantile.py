@@ -4,16 +4,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from cdeeponet_plugins.heads.spreads import SpreadHead, bounded
+from cdeeponet_plugins.heads.common import HeadWithAlpha, bounded
 
 
-class Quantile(SpreadHead):
+class Quantile(HeadWithAlpha):
     """The α/2 and 1 - α/2 quantiles, as positive distances from the median: they cannot cross."""
 
     slots = 3
     score = "cqr"
 
-    alpha: float = Field(0.05, gt=0, lt=1)
     smoothing: float = Field(0.0, ge=0)
     """The δ of a Huber-smoothed pinball loss, in deviations of the targets; 0 for none."""
 

@@ -1,35 +1,36 @@
 """A spread to each side, fitted after the centre."""
 
+from statistics import NormalDist
+
 import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss, softplus
 
-from cdeeponet import Operator, OperatorData, OperatorModel, Trainer, UncertaintyHead
-from cdeeponet_plugins.heads.spreads import bounded, fit_after_center
+from cdeeponet.toolkit import interval_score
+from cdeeponet_plugins.heads.common import HeadWithAlpha, bounded
 
 _CEILING = 3.5
 """Of the log spread over the typical error, so that no extrapolation can blow a band up."""
 
 
-class Scale(UncertaintyHead):
+class Scale(HeadWithAlpha):
     """A small network that predicts the size of the model's error on unseen functions."""
 
     slots = 3
+    joint = False
 
     def loss(self, output: Tensor, target: Tensor) -> Tensor:
         """A split normal likelihood with exponential tails, which learns from small errors as
-        from large ones, plus the interval score at two spreads, which is what is wanted."""
+        from large ones, plus the interval score of the band that normal errors would get."""
         center, below, above = self.read(output[None])
-        error, width = target - center, below + above
+        error, spreads = target - center, below + above
         z = torch.maximum(-error / below, error / above)
-        outside = torch.maximum(-error - 2 * below, error - 2 * above).relu()
-        tails = huber_loss(z, torch.zeros_like(z), reduction="none", delta=3)
-        return width.log() + tails + (width + 20 * outside) / 4
+        likelihood = spreads.log() + huber_loss(z, torch.zeros_like(z), reduction="none", delta=3)
+        reach = -NormalDist().inv_cdf(self.alpha / 2)
+        outside = torch.maximum(-error - reach * below, error - reach * above).relu()
+        return likelihood + interval_score(reach * spreads, outside, self.alpha) / (4 * reach)
 
     def read(self, members: Tensor) -> tuple[Tensor, ...]:
         center, size, skew = members[0].unbind(-1)
         size, skew = _CEILING - softplus(_CEILING - bounded(size)), (skew / 4).tanh()
         return center, (size - skew).exp(), (size + skew).exp()
-
-    def fit(self, model: OperatorModel, data: OperatorData, trainer: Trainer) -> Operator:
-        return fit_after_center(self, model, data, trainer)

@@ -1,160 +1,119 @@
-"""The default: let the registered models race, and keep what does best."""
+"""The default: try the models that suit the data, and keep what does best."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import ClassVar
 
 import cdeeponet as cd
-from cdeeponet_plugins.heads.point import Point
-from cdeeponet_plugins.models.entries import Entry, interval_score, scores_of, stack
-
-_HEATS = (0.06, 0.2)
-"""The shares of the budget for a network's first heat, and for a second if it is close."""
-_CLOSE, _CLEARLY = 3.5, 0.75
-_EXACT = 1e-4
-"""A closed form whose score is this far below that of the mean is beyond any network."""
-_OUT_OF_REACH = 100
-"""So is one that is this many times better than a network's heat."""
-_ENOUGH, _WORTH_STACKING = 30, 0.93
-"""A blend must gain more than chance would, since it leaves fewer errors to learn a spread from."""
+from cdeeponet import toolkit
+from cdeeponet_plugins.models.halving import Policy, successive_halving
+from cdeeponet_plugins.models.trials import Judge, Trial
 
 
 class Auto(cd.OperatorModel):
-    """Races the models that suit the data, trains the leader on, and stacks the best two."""
+    """Chooses among the models that suit the data by successive halving, and may blend two."""
+
+    validates_itself = True
+    policy: ClassVar[Policy] = Policy()
 
     candidates: tuple[str, ...] | None = None
-    """By default every registered model."""
+    """The names of the models to try; by default every registered one."""
 
     def suits(self, data: cd.OperatorData) -> bool:
-        return False
+        return False  # it is no candidate of its own
 
-    def fit(
-        self,
-        data: cd.OperatorData,
-        head: cd.UncertaintyHead,
-        trainer: cd.Trainer,
-        base: cd.Operator | None = None,
-    ) -> cd.Fit:
-        one_network = head.has_spread or trainer.needs_network or trainer.physics is not None
-        race = _Race(data, trainer, base)
-        race.start(self.candidates, one_network)
-        for leader in race.leading_networks()[:2]:
-            if head.has_spread:
-                race.announce(leader.name)
-                return leader.model.fit(data, head, trainer.stage(leader.name), base)
-            race.train(leader.name, leader.model, 1.0)
-            best = race.entries[next(iter(race.scores()))]
-            if best.name == leader.name or not race.can_go_on(leader.name, best):
-                break
-        scores = race.scores()
-        first, *rest = (race.entries[name] for name in scores)
-        if rest and not one_network and min(len(e.fit.held) for e in (first, rest[0])) >= _ENOUGH:
-            share, score, fit = stack(first, rest[0])
-            if score < _WORTH_STACKING * scores[first.name]:
-                race.announce(f"{1 - share:.0%} {first.name} and {share:.0%} {rest[0].name}")
-                return fit
-        race.announce(first.name)
-        return first.fit
+    def fit(self, data: cd.OperatorData, context: cd.Context) -> toolkit.Validated:
+        _, held_rows = context.hold_out(data, self.training.held_out)
+        judge = Judge(data.block(held_rows), context.alpha)
+        candidates = _Candidates(data, context, judge, self.policy.optimism)
+        for name in self.candidates or ():  # a misspelt name is the user's to correct
+            candidates.add(name)
+        for name in () if self.candidates else cd.names(cd.OperatorModel):
+            with candidates.skipping_failures(name):
+                candidates.add(name)
+        trials = successive_halving(
+            [name for name, model in candidates.models.items() if not model.by_gradient],
+            [name for name, model in candidates.models.items() if model.by_gradient],
+            candidates.try_out,
+            judge.score_of_the_mean(),
+            self.policy,
+        )
+        if not trials:
+            nothing = cd.SettingsError("No model suits these data.")
+            raise next(iter(candidates.failures.values()), nothing)
+        best = trials[0] if context.needs_network else self._best_or_blend(trials, judge)
+        notes = _notes(best, trials, candidates.failures)
+        return replace(best.fit, operator=best.fit.operator.with_notes(notes))
+
+    def _best_or_blend(self, trials: list[Trial], judge: Judge) -> Trial:
+        best, *others = trials
+        if len(judge.held_out) < self.policy.blend_functions:
+            return best
+        blends = (judge.blend(best, other) for other in others)
+        better = [blend for blend in blends if blend.score < self.policy.blend_gain * best.score]
+        return min(better, key=lambda blend: blend.score, default=best)
 
 
-@dataclass
-class _Race:
-    data: cd.OperatorData
-    trainer: cd.Trainer
-    base: cd.Operator | None
-    entries: dict[str, Entry] = field(default_factory=dict)
-    spent: dict[str, float] = field(default_factory=dict)
-    """The share of its steps that each network has had."""
-    failures: dict[str, Exception] = field(default_factory=dict)
+class _Candidates:
+    """The models of one selection, and how far each has been trained."""
 
-    def start(self, candidates: tuple[str, ...] | None, one_network: bool) -> None:
-        """Closed forms first, since they may leave nothing to race for."""
-        models = {name: cd.resolve(cd.OperatorModel, name) for name in candidates or ()}
-        for name in () if candidates else cd.names(cd.OperatorModel):
-            with self._excused(name):
-                models[name] = cd.resolve(cd.OperatorModel, name)
-        for name, model in sorted(models.items(), key=lambda item: item[1].by_gradient):
-            with self._excused(name):
-                if not model.suits(self.data) or (one_network and not model.by_gradient):
-                    continue
-                entry = self.train(name, model, _HEATS[0] if model.by_gradient else 0.2)
-                held = entry.fit.held
-                if not model.by_gradient and entry.score <= _EXACT * interval_score(
-                    held.values.mean(0), held
-                ):
-                    break
-        if not self.entries:
-            raise next(iter(self.failures.values()), cd.SettingsError("No model suits these data."))
+    def __init__(
+        self, data: cd.OperatorData, context: cd.Context, judge: Judge, optimism: float
+    ) -> None:
+        self.data, self.context, self.judge, self.optimism = data, context, judge, optimism
+        self.models: dict[str, cd.OperatorModel] = {}
+        self.failures: dict[str, Exception] = {}
+        self._paused: dict[str, toolkit.NetworkTraining] = {}
+        self._reached: dict[str, float] = defaultdict(float)
 
-    def leading_networks(self) -> list[Entry]:
-        """From the most promising."""
-        scores = self.scores()
-        names = [name for name in scores if self.entries[name].model.by_gradient]
-        if not names or scores[names[0]] > _OUT_OF_REACH * min(scores.values()):
-            return []
-        # A heat split over several stages says little, and such a model has runs of its own.
-        if staged := [name for name in names if not self._can_resume(self.entries[name])]:
-            return [self.entries[staged[0]]]
-        # A slow starter stays in for as long as no network has beaten the closed forms.
-        undecided = scores[names[0]] > min(scores.values())
-        close = [n for n in names[:3] if undecided or scores[n] <= _CLOSE * scores[names[0]]]
-        self._challenge(self.entries[close[0]])
-        if len(close) > 1:
-            for name in close:
-                self.train(name, self.entries[name].model, _HEATS[1] / len(close))
-        return sorted((self.entries[name] for name in close), key=lambda entry: entry.promise)
+    def add(self, name: str) -> None:
+        """Unless it does not suit the data, or is no network where one is needed."""
+        model = cd.resolve(cd.OperatorModel, name)
+        if model.suits(self.data) and (model.by_gradient or not self.context.needs_network):
+            self.models[name] = model
 
-    def can_go_on(self, last: str, best: Entry) -> bool:
-        """To the next network, if `last` left some budget or lost to a mere heat."""
-        if self.trainer.deadline is not None:
-            return self.trainer.seconds_left() > 0.5
-        return best.model.by_gradient or self.entries[last].stopped_early
+    def try_out(self, name: str, share: float) -> Trial | None:
+        """Give a candidate a further share of the budget. None if it fails, or time is up."""
+        if self._reached[name] and not self.context.budget.seconds_left():
+            return None
+        self._reached[name] = min(1.0, self._reached[name] + share)
+        with self.skipping_failures(name):
+            fit, stalled = self._fit(name, share)
+            score = self.judge.score(fit)
+            if self.models[name].by_gradient:
+                score *= 1 + self.optimism / len(self.judge.held_out)
+            return Trial(name, score, fit, stalled)
+        return None
 
-    def _challenge(self, entry: Entry) -> None:
-        """Give the leader's other settings the heat that it had, and keep clearly better ones."""
-        name = entry.name
-        with self._excused(f"other settings of {name}"):
-            if (rival := entry.model.rival(entry.fit)) is not None:
-                race = replace(self, entries={}, spent={})
-                if race.train(name, rival, _HEATS[0]).score < _CLEARLY * entry.score:
-                    self.entries |= race.entries
-
-    def train(self, name: str, model: cd.OperatorModel, share: float) -> Entry:
-        """With this share of the budget, from where its last heat ended."""
-        trainer, earlier = self.trainer.stage(name, share), self.entries.get(name)
-        if model.by_gradient and (trainer.steps or not trainer.deadline):
-            recipe = trainer.recipe(model.sized_for(self.data))
-            share = min(share, 1 - self.spent.get(name, 0))
-            trainer = replace(trainer, steps=max(1, round(share * recipe.steps)))
-            self.spent[name] = self.spent.get(name, 0) + share
-        if earlier and self._can_resume(earlier):
-            entry = Entry(name, model, trainer.resume(earlier.fit))
-        else:
-            entry = Entry(name, model, model.fit(self.data, Point(), trainer, self.base))
-        if earlier:
-            entry = replace(entry, pace=min(1, entry.score / earlier.score))
-        self.entries[name] = entry
-        return entry
-
-    def _can_resume(self, entry: Entry) -> bool:
-        """Not on a base of its own, since that base was cut short too."""
-        return entry.fit.job is not None and entry.fit.job.operator.base is self.base
-
-    def scores(self) -> dict[str, float]:
-        return scores_of(list(self.entries.values()))
-
-    def announce(self, choice: str) -> None:
-        ranking = ", ".join(f"{name} {score:.2g}" for name, score in self.scores().items())
-        notes = self.trainer.notes
-        notes["Chosen"] = f"{choice}, by interval score on held-out training functions ({ranking})"
-        if self.failures:
-            notes["Skipped"] = "; ".join(f"{name}: {why}" for name, why in self.failures.items())
+    def _fit(self, name: str, share: float) -> tuple[toolkit.Validated, bool]:
+        """The fit, and whether it has stopped improving. A plain network goes on from where it
+        paused; any other model starts again."""
+        model, reached = self.models[name], self._reached[name]
+        if model.has_own_fit:
+            stage = self.context.child(name, share, step_share=reached if model.by_gradient else 1)
+            return toolkit.fit_model(model, self.data, stage), False
+        stage = self.context.child(name, share)
+        if name not in self._paused:
+            self._paused[name] = toolkit.start_training(model, self.data, stage)
+        training = self._paused[name]
+        return training.validated(stage, until=reached), training.stalled
 
     @contextmanager
-    def _excused(self, name: str) -> Iterator[None]:
+    def skipping_failures(self, name: str) -> Iterator[None]:
+        """One broken plugin must not stop the others."""
         try:
             yield
         except cd.WorkerError:
             raise
-        except Exception as error:  # one broken plugin must not stop the race
+        except Exception as error:
             self.failures[name] = error
+
+
+def _notes(best: Trial, trials: list[Trial], failures: dict[str, Exception]) -> dict[str, str]:
+    ranking = ", ".join(f"{trial.name} {trial.score:.2g}" for trial in trials)
+    notes = {"Chosen": f"{best.name}, by interval score on held-out training functions ({ranking})"}
+    if failures:
+        notes["Skipped"] = "; ".join(f"{name}: {why}" for name, why in failures.items())
+    return notes

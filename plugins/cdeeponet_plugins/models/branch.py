@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from cdeeponet import Batch, Facts, OperatorModel, Points
-from cdeeponet_plugins.models.layers import perceptron, principal_components, project
+from cdeeponet.toolkit import perceptron, principal_components, project
 
 ACTIVATIONS = {"gelu": nn.GELU, "relu": nn.ReLU, "tanh": nn.Tanh}
 
@@ -16,7 +16,7 @@ class BranchModel(OperatorModel):
     """A model that sees the whole input through one dense network."""
 
     width: PositiveInt = 64
-    depth: PositiveInt = 3
+    depth: int = Field(3, ge=1, le=1000)
     """Hidden layers, which all slots share."""
     activation: Literal["gelu", "relu", "tanh"] = "gelu"
     components: NonNegativeInt = 128
@@ -51,7 +51,7 @@ class Branch(nn.Module):
     def __init__(self, settings: BranchModel, example: Batch) -> None:
         super().__init__()
         self.hidden, self.skip = settings.hidden_layers(example.inputs.shape[1]), settings.skip
-        self.size = settings.width + example.inputs.shape[1] * self.skip
+        self.size = settings.width + (example.inputs.shape[1] if self.skip else 0)
 
     def forward(self, inputs: Tensor) -> Tensor:
         hidden = self.hidden(inputs)

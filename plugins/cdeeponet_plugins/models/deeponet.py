@@ -5,8 +5,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from cdeeponet import Batch, Facts
+from cdeeponet.toolkit import FourierFeatures, Network, frequencies
 from cdeeponet_plugins.models.branch import Branch, BranchModel, combine
-from cdeeponet_plugins.models.layers import FourierFeatures, frequencies
 
 
 class DeepONet(BranchModel):
@@ -23,10 +23,10 @@ class DeepONet(BranchModel):
         return BranchAndTrunk(self, example, facts, slots)
 
 
-class BranchAndTrunk(nn.Module):
+class BranchAndTrunk(Network):
     """Each slot has its own last layer in the branch and in the trunk, and shares the rest."""
 
-    replayable, fixed = True, False
+    allows_cuda_graph = True
 
     def __init__(self, settings: DeepONet, example: Batch, facts: Facts, slots: int) -> None:
         super().__init__()
@@ -43,13 +43,17 @@ class BranchAndTrunk(nn.Module):
             nn.Unflatten(1, (slots, settings.basis)),
         )
         self.bias = nn.Parameter(torch.zeros(example.channels, slots))
-        self.known: dict[bool, tuple[Tensor, Tensor]] = {}
+        self.weights_are_final = False
+        self.cache: dict[bool, tuple[Tensor, Tensor]] = {}
+
+    def on_final_weights(self) -> None:
+        self.weights_are_final = True
 
     def forward(self, batch: Batch) -> Tensor:
         basis = self._basis(batch.points.distinct, differences=False)
         return combine(self.branch(batch.inputs), basis, batch.points) + self.bias
 
-    def clues(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def forward_with_features(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The slope and curvature of the centre: errors gather where it changes fast."""
         coefficients, points = self.branch(batch.inputs), batch.points
         output = combine(coefficients, self._basis(points.distinct, False), points) + self.bias
@@ -57,9 +61,9 @@ class BranchAndTrunk(nn.Module):
         return output, changes.square().unflatten(3, (-1, 2)).sum(3).sqrt().sqrt()
 
     def _basis(self, coords: Tensor, differences: bool) -> Tensor:
-        """The trunk, or the centre's first and second differences along each axis. A fixed
-        network keeps those of the last grid."""
-        if (known := self.known.get(differences)) and torch.equal(known[0], coords):
+        """The trunk, or the centre's first and second differences along each axis. Once the
+        weights are final, those of the last grid are kept."""
+        if (known := self.cache.get(differences)) and torch.equal(known[0], coords):
             return known[1]
         basis = self.trunk(coords)
         if differences:
@@ -68,6 +72,6 @@ class BranchAndTrunk(nn.Module):
                 ahead, behind = self.trunk(coords + shift)[:, 0], self.trunk(coords - shift)[:, 0]
                 found += [ahead - behind, ahead - 2 * here + behind]
             basis = torch.stack(found, dim=1)
-        if self.fixed:
-            self.known[differences] = coords, basis
+        if self.weights_are_final:
+            self.cache[differences] = coords, basis
         return basis

@@ -6,24 +6,37 @@ import torch
 from torch import Tensor, nn
 
 import cdeeponet as cd
+from cdeeponet.toolkit import Network
 from cdeeponet_plugins.models.fields import FieldLayout
 from cdeeponet_plugins.models.grids import GridReader
-from cdeeponet_plugins.models.mirrors import Mirrors
 from cdeeponet_plugins.models.stencils import Block
+from cdeeponet_plugins.models.symmetries import SymmetryAugmentation
 
-_OVERFITTING, _LEARNED = 1.1, 0.3
-_VALUES_REVIEWED = 2**13
+_OVERFITTING = 1.1
+"""The ratio of held-out to training error above which more functions would help."""
+_LEARNED = 0.3
+"""The held-out error, in deviations of the targets, below which a symmetry can be told."""
+_VALUES_COMPARED = 2**13
 
 
-class FieldNetwork(nn.Module):
-    """Beside the output, its last features give a gauge: the log of the error to expect."""
+class FieldNetwork(Network):
+    """Blocks on the input's grid, then a linear layer for the output and one for its log error."""
 
+    allows_cuda_graph = True
     position: Tensor
-    reviews: Tensor
-    replayable = True
+    validations: Tensor
 
     def __init__(
-        self, example: cd.Batch, facts: cd.Facts, slots: int, width: int, depth: int, modes: int
+        self,
+        example: cd.Batch,
+        facts: cd.Facts,
+        slots: int,
+        *,
+        width: int,
+        depth: int,
+        modes: int,
+        symmetries: bool,
+        error_output: bool,
     ) -> None:
         super().__init__()
         self.reader = GridReader(facts)
@@ -46,43 +59,54 @@ class FieldNetwork(nn.Module):
         self.extra = [self.reader.sizes[axis] for axis in self.others]
         self.project = nn.Linear(width, prod(self.extra) * example.channels * slots)
         nn.init.zeros_(self.project.weight)
-        self.register_buffer("reviews", torch.tensor(0), persistent=False)
-        self.gauged = "gauged" in facts
-        if self.gauged:  # networks stored in format 1 have none of these
-            self.mirrors = Mirrors(layout.grid, periodic)
-            self.flags = nn.Parameter(torch.zeros(self.mirrors.size, width))
-            self.gauge = nn.Linear(width, prod(self.extra) * example.channels)
-            nn.init.zeros_(self.gauge.weight)
+        self.register_buffer("validations", torch.tensor(0), persistent=False)
+        self.augmentation: SymmetryAugmentation | None = None
+        if symmetries:
+            self.augmentation = SymmetryAugmentation(layout.grid, periodic)
+            self.flags = nn.Parameter(torch.zeros(self.augmentation.size, width))
+        self.log_error: nn.Linear | None = None
+        if error_output:
+            self.log_error = nn.Linear(width, prod(self.extra) * example.channels)
+            nn.init.zeros_(self.log_error.weight)
 
     def forward(self, batch: cd.Batch) -> Tensor:
         return self._output(self._field(self._features(batch)), batch)
 
-    def rehearse(self, batch: cd.Batch) -> tuple[Tensor, Tensor]:
-        """The output for mirrored fields, and the gauge's loss: a Laplace likelihood."""
+    def training_step(self, batch: cd.Batch) -> tuple[Tensor, Tensor | float]:
+        """The output for augmented fields, and a Laplace likelihood for the log error."""
         assert batch.targets is not None
-        features = self._features(batch, *self.mirrors.draw(len(batch)))
-        output, size = self._output(self._field(features), batch), self._size(features, batch)
+        order, flags = self.augmentation.draw(len(batch)) if self.augmentation else (None, None)
+        features = self._features(batch, order, flags)
+        output = self._output(self._field(features), batch)
+        if self.log_error is None:
+            return output, 0.0
+        log_error = self._log_error(features, batch)
         error = (output[..., 0].detach() - batch.targets).abs()
-        gauged = batch.means(error).mean() * size + error * (-size).exp()
-        return output, 0.3 * batch.means(gauged).mean()
+        likelihood = batch.means(error).mean() * log_error + error * (-log_error).exp()
+        return output, 0.3 * batch.means(likelihood).mean()
 
-    def review(self, train: cd.Batch, held: cd.Batch) -> None:
+    def on_validation(self, train: cd.Batch, held_out: cd.Batch) -> None:
         """Look for symmetries once more functions would help, and not only more steps."""
-        self.reviews += 1
-        if self.reviews % 3 or self.mirrors.adopted.all():
+        self.validations += 1
+        if self.augmentation is None or self.validations % 3 or self.augmentation.adopted.all():
             return
 
         def error(batch: cd.Batch, order: Tensor | None = None) -> float:
-            batch = batch.take(slice(max(8, _VALUES_REVIEWED // prod(self.layout.grid))))
+            batch = batch.take(slice(max(8, _VALUES_COMPARED // prod(self.layout.grid))))
             assert batch.targets is not None
             center = self._output(self._field(self._features(batch, order)), batch)[..., 0]
             return float(batch.means((center - batch.targets).abs()).mean())
 
-        if _LEARNED > (plain := error(held)) > _OVERFITTING * error(train):
-            self.mirrors.adopt(lambda order: error(held, order), plain)
+        if _LEARNED > (plain := error(held_out)) > _OVERFITTING * error(train):
+            self.augmentation.adopt(lambda order: error(held_out, order), plain)
 
-    def clues(self, batch: cd.Batch) -> tuple[Tensor, Tensor]:
-        """The centre's slope and curvature, how curved it is nearby and in all, and the gauge."""
+    def on_final_weights(self) -> None:
+        for block in self.blocks:
+            assert isinstance(block, Block)
+            block.weights_are_final = True
+
+    def forward_with_features(self, batch: cd.Batch) -> tuple[Tensor, Tensor]:
+        """The centre's slope and curvature, its curvature nearby and in all, and the log error."""
         field = self._field(features := self._features(batch))
         center, axes = field[..., :: self.slots], [1 + axis for axis in self.layout.matched]
         slope = sum((center.roll(1, a) - center.roll(-1, a)).abs() for a in axes)
@@ -94,8 +118,8 @@ class FieldNetwork(nn.Module):
         overall = curvature.mean(axes, keepdim=True).expand_as(center)
         found = (torch.stack([slope, curvature, nearby, overall], dim=-1) + 1e-3).log()
         found = self._read(found.flatten(-2), batch).unflatten(2, (-1, 4))
-        if self.gauged:
-            found = torch.cat([found, self._size(features, batch)[..., None]], dim=-1)
+        if self.log_error is not None:
+            found = torch.cat([found, self._log_error(features, batch)[..., None]], dim=-1)
         return self._output(field, batch), found
 
     def _features(
@@ -121,8 +145,11 @@ class FieldNetwork(nn.Module):
         # Stacked gates grow like a high power of an input beyond the data.
         return y if self.training else y.nan_to_num().clamp(-self.limit, self.limit)
 
-    def _size(self, features: Tensor, batch: cd.Batch) -> Tensor:
-        return self._read(6 * (self._placed(self.gauge(features)).nan_to_num() / 6).tanh(), batch)
+    def _log_error(self, features: Tensor, batch: cd.Batch) -> Tensor:
+        """`(N, P, C)`, kept between -6 and 6."""
+        assert self.log_error is not None
+        unbounded = self._placed(self.log_error(features)).nan_to_num()
+        return self._read(6 * (unbounded / 6).tanh(), batch)
 
     def _placed(self, values: Tensor) -> Tensor:
         places = [1 + axis for axis in (*self.layout.matched, *self.others)]

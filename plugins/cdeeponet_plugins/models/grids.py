@@ -2,7 +2,9 @@
 
 from functools import reduce
 from itertools import product
+from math import prod
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +14,13 @@ from cdeeponet import DataError, Facts, Points
 def grid_axes(points: Tensor) -> list[Tensor]:
     """The sorted values that each coordinate takes."""
     return [axis.unique() for axis in points.T]
+
+
+def grid_order(points: Tensor) -> Tensor | None:
+    """The order that puts points row by row along their grid; None if they form no whole grid."""
+    if not prod(map(len, grid_axes(points))) == len(points) == len(points.unique(dim=0)):
+        return None
+    return torch.from_numpy(np.lexsort(points.T.numpy()[::-1]))
 
 
 def axes_facts(axes: list[Tensor]) -> Facts:

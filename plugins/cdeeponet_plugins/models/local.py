@@ -5,12 +5,12 @@ from typing import Literal
 
 import torch
 from pydantic import PositiveInt
-from torch import nn
+from torch import Tensor, nn
 
 import cdeeponet as cd
 from cdeeponet_plugins.models.field_network import FieldNetwork
 from cdeeponet_plugins.models.fields import FieldLayout, wraps_around
-from cdeeponet_plugins.models.grids import axes_facts, grid_axes
+from cdeeponet_plugins.models.grids import axes_facts, grid_axes, grid_order
 
 _NODES_IN_A_BATCH = 2400
 
@@ -22,18 +22,16 @@ class Local(cd.OperatorModel):
     depth: PositiveInt = 5
     modes: PositiveInt = 24
     boundary: Literal["auto", "periodic", "open"] = "auto"
-    """By default periodic along each axis whose ends are as alike as neighbours in training."""
+    """By default periodic along each axis whose two ends are as alike as neighbours are, in the
+    training inputs and in the outputs."""
+    symmetries: bool = True
+    """Whether to train on those reflections of the grid that hold on held-out functions."""
+    error_output: bool = True
+    """Whether the network also learns the size of its own error, for the head to use."""
     training: cd.Training = cd.Training(steps=4000, batch_size=24, points=None, rate=2e-2)
 
     def suits(self, data: cd.OperatorData) -> bool:
         return self._layout_of(data) is not None
-
-    def rival(self, fit: cd.Fit) -> "Local | None":
-        """The other boundary rule, since the inputs only suggest one."""
-        if self.boundary != "auto" or fit.job is None:
-            return None
-        wraps = fit.job.operator.facts["periodic"].any()
-        return self.model_copy(update={"boundary": "open" if wraps else "periodic"})
 
     def sized_for(self, data: cd.OperatorData) -> "Local":
         """Larger grids get smaller batches, and then fewer steps, for about the same time."""
@@ -64,17 +62,39 @@ class Local(cd.OperatorModel):
         for axis, size in zip(layout.matched, layout.grid, strict=True):
             if len(axes[axis]) != size:
                 axes[axis] = torch.linspace(0, 1, size, dtype=torch.float64)
-        fields = layout.stack(train.inputs[:1000])
-        periodic = [
-            wraps_around(fields, 1 + axis)
-            if self.boundary == "auto"
-            else self.boundary == "periodic"
-            for axis in range(len(layout.grid))
-        ]
         assert train.targets is not None
         limit = (1.5 * train.targets.abs().max()).clamp_min(3)
-        found = {"periodic": torch.tensor(periodic), "limit": limit, "gauged": torch.tensor(True)}
-        return axes_facts(axes) | found
+        periodic = torch.tensor(self._periodic_axes(layout, train.take(slice(1000))))
+        return axes_facts(axes) | {"periodic": periodic, "limit": limit}
+
+    def _periodic_axes(self, layout: FieldLayout, train: cd.Batch) -> list[bool]:
+        if self.boundary != "auto":
+            return [self.boundary == "periodic" for _ in layout.grid]
+        inputs, outputs = layout.stack(train.inputs), _targets_on_grid(train)
+        return [
+            wraps_around(inputs, 1 + axis) and (outputs is None or wraps_around(outputs, 1 + along))
+            for axis, along in enumerate(layout.matched)
+        ]
 
     def build(self, example: cd.Batch, facts: cd.Facts, slots: int) -> nn.Module:
-        return FieldNetwork(example, facts, slots, self.width, self.depth, self.modes)
+        return FieldNetwork(
+            example,
+            facts,
+            slots,
+            width=self.width,
+            depth=self.depth,
+            modes=self.modes,
+            symmetries=self.symmetries,
+            error_output=self.error_output,
+        )
+
+
+def _targets_on_grid(train: cd.Batch) -> Tensor | None:
+    """`(N, *grid, C)`, or None unless every function is observed on one whole grid."""
+    assert train.targets is not None
+    if train.points.index is not None or train.weights is not None:
+        return None
+    if (order := grid_order(train.points.distinct)) is None:
+        return None
+    sizes = [len(axis) for axis in grid_axes(train.points.distinct)]
+    return train.targets[:, order].unflatten(1, sizes)

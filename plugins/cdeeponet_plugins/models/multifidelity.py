@@ -1,28 +1,21 @@
 """Many cheap runs and a few accurate ones."""
 
-from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from pydantic import field_validator
 
-from cdeeponet import (
-    DataError,
-    Fit,
-    Operator,
-    OperatorData,
-    OperatorModel,
-    Trainer,
-    Training,
-    UncertaintyHead,
-    resolve,
-)
-from cdeeponet_plugins.heads.point import Point
+from cdeeponet import Context, DataError, OperatorData, OperatorModel, Training, resolve, toolkit
 from cdeeponet_plugins.models.deeponet import DeepONet
-from cdeeponet_plugins.models.trend import Trend
+from cdeeponet_plugins.models.trend import TrendOperator
+
+_SHARE_FOR_LOW_FIDELITY = 0.6
 
 
 class MultiFidelity(OperatorModel):
     """An operator fitted to the low-fidelity runs, plus a model of the difference."""
+
+    validates_itself = True
 
     low: str | OperatorModel = DeepONet(training=Training(steps=12_000))
     """Trained for longer than usual: it has most of the runs, and its error carries over."""
@@ -46,24 +39,18 @@ class MultiFidelity(OperatorModel):
     def suits(self, data: OperatorData) -> bool:
         return data.low_fidelity is not None
 
-    def fit(
-        self,
-        data: OperatorData,
-        head: UncertaintyHead,
-        trainer: Trainer,
-        base: Operator | None = None,
-    ) -> Fit:
-        low, difference = (resolve(OperatorModel, model) for model in (self.low, self.difference))
-        cheap = _like(data)
-        # The equation describes the accurate solution, not the cheap one.
-        first = replace(trainer.stage("low fidelity", 0.6), physics=None, needs_network=False)
-        operator = low.fit(cheap, Point(), first, base).operator
+    def fit(self, data: OperatorData, context: Context) -> toolkit.Validated:
+        stage = context.child("low fidelity", _SHARE_FOR_LOW_FIDELITY)
+        # The head and the equation describe the accurate solution, not the cheap one.
+        stage = stage.with_networks(head=None, physics=None, required=False)
+        cheap = toolkit.fit_model(self.low, _cheap_runs(data), stage).operator
         if self.rescale:
-            operator = Trend().fit(data, Point(), trainer, operator).operator
-        return difference.fit(data, head, trainer, operator)
+            some = data.block(context.window(data, np.arange(len(data))))
+            cheap = TrendOperator.fitted(cheap, some, context.device)
+        return toolkit.fit_model(self.difference, data, context.child("difference"), base=cheap)
 
 
-def _like(data: OperatorData) -> OperatorData:
+def _cheap_runs(data: OperatorData) -> OperatorData:
     """The low-fidelity runs, with their inputs at the high-fidelity sensors."""
     low = data.low_fidelity
     if low is None:

@@ -1,13 +1,16 @@
 """Kernel ridge regression with many outputs, tuned by leave-one-out."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 _FREE_DIRECTIONS = 24
-_RIDGES = 10.0 ** torch.arange(-15.5, 1.1, 0.5, dtype=torch.float64)
+_RIDGES = [10 ** (half / 2) for half in range(-31, 3)]
+"""Those that are tried, as shares of the largest eigenvalue."""
 
 
 def gram(a: Tensor, b: Tensor, shape: Tensor) -> Tensor:
@@ -25,64 +28,91 @@ def gram(a: Tensor, b: Tensor, shape: Tensor) -> Tensor:
     return (-squares).exp() + shape[0] * rough + shape[2] + line_a @ line_b.T
 
 
+class _Logs(NamedTuple):
+    """The settings that are tuned, each on a logarithmic scale on which a step of 1 is large."""
+
+    closeness: Tensor
+    """The inverse length of the Gaussian kernel."""
+    linear_weight: Tensor
+    matern_weight: Tensor
+    matern_closeness: Tensor
+    ridge: Tensor
+    distance_power: Tensor
+    linear_power: Tensor
+    """How a direction's relevance follows its deviation, in distances and in the linear part."""
+    departures: Tensor
+    """Of the leading directions' relevance from that rule."""
+
+    @classmethod
+    def of(cls, vector: Tensor) -> "_Logs":
+        return cls._make([*vector[:_SINGLE_SETTINGS], vector[_SINGLE_SETTINGS:]])
+
+    def scales(self, deviations: Tensor) -> Tensor:
+        relative = (deviations / deviations[0]).log()
+        profile = (relative * (1 + self.distance_power / 4)).exp()
+        departures = pad(self.departures / 2, (0, len(profile) - len(self.departures))).exp()
+        near = self.closeness.exp() * profile / profile.norm() * departures
+        line = (relative * (1 + self.linear_power / 4)).exp()
+        return torch.cat([near, self.linear_weight.exp() * line / line.norm()])
+
+    def shape(self) -> Tensor:
+        logs = [2 * self.matern_weight, self.matern_closeness / 2, 2 * self.linear_weight]
+        return torch.stack(logs).exp()
+
+
+_SINGLE_SETTINGS = len(_Logs._fields) - 1
+_STARTS = {
+    "smooth and exact": [-2.5, -1, -12, 0, -13, 0, 0],
+    "moderate": [-1, -1, -5, 0, -7, 0, 0],
+    "rough or noisy": [-0.7, -1, -1, 0, -2.5, 0, 0],
+}
+
+
 def tune(x: Tensor, deviations: Tensor, y: Tensor, steps: Iterable[float]) -> tuple[Tensor, Tensor]:
     """The scales of the whitened `x` in both parts of the kernel, and the kernel's shape.
 
     Minimises the mean leave-one-out error. Every direction's relevance follows a power of its
     deviation, from which the leading ones may depart at a price.
     """
-    relative, free = (deviations / deviations[0]).log(), min(_FREE_DIRECTIONS, len(deviations))
 
-    def unpack(p: Tensor) -> tuple[Tensor, Tensor]:
-        profile = (relative * (1 + p[5] / 4)).exp()
-        near = (
-            profile
-            / profile.norm()
-            * torch.nn.functional.pad(p[7:] / 2, (0, len(profile) - free)).exp()
-        )
-        line = (relative * (1 + p[6] / 4)).exp()
-        scales = torch.cat([p[0].exp() * near, p[1].exp() * line / line.norm()])
-        return scales, torch.stack([(2 * p[2]).exp(), (p[3] / 2).exp(), (2 * p[1]).exp()])
-
-    def loss(p: Tensor) -> Tensor:
-        scales, shape = unpack(p)
-        features = x.repeat(1, 2) * scales
-        matrix = gram(features, features, shape)
+    def loss(vector: Tensor) -> Tensor:
+        logs = _Logs.of(vector)
+        features = x.repeat(1, 2) * logs.scales(deviations)
+        matrix = gram(features, features, logs.shape())
         # The floor keeps the search from kernels so flat that rounding limits the final solution.
-        ridge = matrix.diagonal().mean() * (1e-11 + (2 * p[4]).exp())
+        ridge = matrix.diagonal().mean() * (1e-11 + (2 * logs.ridge).exp())
         factor, failed = torch.linalg.cholesky_ex(matrix + torch.diag(ridge.expand(len(x))))
         if failed:
-            return p.new_tensor(torch.inf)
+            return vector.new_tensor(torch.inf)
         inverse = torch.cholesky_inverse(factor)
         errors = (inverse @ y / inverse.diagonal()[:, None]).norm(dim=1)
-        return (errors.mean() + 1e-12).log() + p[7:].square().sum() / (2 * len(x))
+        return (errors.mean() + 1e-12).log() + logs.departures.square().sum() / (2 * len(x))
 
-    # Starts for a smooth and exact operator, a moderate one, and a rough or noisy one.
-    starts: list[list[float]] = [
-        [-2.5, -1, -12, 0, -13],
-        [-1, -1, -5, 0, -7],
-        [-0.7, -1, -1, 0, -2.5],
-    ]
-    best = min((x.new_tensor([*start, *[0] * (2 + free)]) for start in starts), key=loss)
-    p, lowest = best.clone().requires_grad_(), torch.inf
-    # Rprop, written out since importing torch's optimisers takes longer than this search.
-    stride, last = torch.full_like(best, 0.25), torch.zeros_like(best)
+    free = min(_FREE_DIRECTIONS, len(deviations))
+    start = min((pad(x.new_tensor(own), (0, free)) for own in _STARTS.values()), key=loss)
+    logs = _Logs.of(_rprop(loss, start, steps))
+    return logs.scales(deviations), logs.shape()
+
+
+def _rprop(loss: Callable[[Tensor], Tensor], start: Tensor, steps: Iterable[float]) -> Tensor:
+    """The best point found. Written out, since importing torch's optimisers takes longer."""
+    best, lowest, point = start, torch.inf, start.clone().requires_grad_()
+    stride, last_sign = torch.full_like(start, 0.25), torch.zeros_like(start)
     history: list[float] = []
     for _ in steps:
-        if not (value := loss(p)).isfinite():
+        if not (value := loss(point)).isfinite():
             break
         if value < lowest:
-            best, lowest = p.detach().clone(), float(value.detach())
+            best, lowest = point.detach().clone(), float(value.detach())
         history.append(lowest)
         if len(history) > 8 and history[-8] - lowest < 0.01:
             break
-        sign = torch.autograd.grad(value, p)[0].sign()
-        stride = (stride * stride.new_tensor([0.5, 1, 1.2])[(sign * last).long() + 1]).clamp(
-            0.01, 1
-        )
-        last = sign * (sign * last >= 0)
-        p = (p.detach() - stride * last).requires_grad_()
-    return unpack(best)
+        sign = torch.autograd.grad(value, point)[0].sign()
+        turned, went_on = sign * last_sign < 0, sign * last_sign > 0
+        stride = torch.where(turned, stride / 2, torch.where(went_on, 1.2 * stride, stride))
+        stride, last_sign = stride.clamp(0.01, 1), torch.where(turned, 0, sign)
+        point = (point.detach() - stride * last_sign).requires_grad_()
+    return best
 
 
 @dataclass(frozen=True)
@@ -107,7 +137,7 @@ def solve_exactly(features: Tensor, y: Tensor, probe: Tensor, shape: Tensor) -> 
         inverse = 1 / (values + ridge)
         return ((vectors @ (projected * inverse[:, None])).norm(dim=1) / (squares @ inverse)).mean()
 
-    ridge = min(values[-1] * _RIDGES.to(y), key=error)
+    ridge = min(values[-1] * y.new_tensor(_RIDGES), key=error)
     root = vectors * (values + ridge).rsqrt()
     coefficients, variances = root @ (root.T @ y), 1 / root.square().sum(1)
     return Solution(
@@ -140,7 +170,8 @@ def solve_low_rank(
         return (truth[judged] - weighted @ projected) / slack[:, None], ridge / slack
 
     ridge = min(
-        values[-1] * _RIDGES.to(y), key=lambda r: left_out(r, probe, probes)[0].norm(dim=1).mean()
+        values[-1] * y.new_tensor(_RIDGES),
+        key=lambda r: left_out(r, probe, probes)[0].norm(dim=1).mean(),
     )
     errors, variances = left_out(ridge, y, targets)
     unexplained = prior_variance(features[judged], shape) - basis.square().sum(1)

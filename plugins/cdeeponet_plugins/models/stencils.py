@@ -9,11 +9,9 @@ _LONGEST_DENSE = 64
 class Block(nn.Module):
     """Each node sees itself, its neighbours and a filtered view along every whole axis."""
 
-    fixed = False
-
     def __init__(self, width: int, modes: int, grid: tuple[int, ...], periodic: list[bool]) -> None:
         super().__init__()
-        self.periodic = periodic
+        self.periodic, self.weights_are_final = periodic, False
         self.matrices: dict[int, Tensor] = {}
         # Zeros beyond an open axis keep its two ends from meeting.
         self.lengths = [n if wraps else 2 * n for n, wraps in zip(grid, periodic, strict=True)]
@@ -41,11 +39,11 @@ class Block(nn.Module):
     def _filtered(self, x: Tensor, axis: int) -> Tensor:
         lines, n = x.movedim(axis, -1), x.shape[axis]
         # Short lines cost less as one product with the filtered identity, if that is used enough.
-        if n > _LONGEST_DENSE or not (self.fixed or lines[0].numel() > 2 * n * n):
+        if n > _LONGEST_DENSE or not (self.weights_are_final or lines[0].numel() > 2 * n * n):
             return self._filter(lines.flatten(1, -2), axis).view(lines.shape).movedim(-1, axis)
         if (matrix := self.matrices.get(axis)) is None:
             matrix = self._filter(torch.eye(n, dtype=x.dtype, device=x.device), axis).contiguous()
-            if self.fixed:
+            if self.weights_are_final:
                 self.matrices[axis] = matrix
         return (lines.flatten(1, -2) @ matrix).view(lines.shape).movedim(-1, axis)
 

@@ -1,50 +1,60 @@
 """The linear link between two fidelities."""
 
+from typing import Any, Self
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from cdeeponet import Batch, Facts, OperatorData, OperatorModel, SettingsError
+import cdeeponet as cd
+from cdeeponet import toolkit
 
 
-class Trend(OperatorModel):
-    """Rescales a frozen operator and adds a linear trend: a stage of `multifidelity`."""
+class TrendOperator(toolkit.TensorOperator):
+    """Another operator, rescaled and with a linear trend added: a stage of `multifidelity`."""
 
-    def suits(self, data: OperatorData) -> bool:
-        return False
+    def __init__(
+        self,
+        normaliser: toolkit.Normaliser,
+        base: cd.Operator,
+        coefficients: Tensor,
+        device: torch.device,
+    ) -> None:
+        super().__init__(normaliser, base, device)
+        self.coefficients = coefficients.to(device).contiguous()
 
-    def study(self, train: Batch) -> Facts:
-        """Least absolute deviations by reweighting, so that a few bad points do not tilt it."""
-        if train.base is None:
-            raise SettingsError("The trend model is only a stage of the multifidelity model.")
+    @classmethod
+    def fitted(cls, base: cd.Operator, data: cd.OperatorData, device: str) -> Self:
+        """By least absolute deviations, so that a few bad points do not tilt it."""
+        prediction = base.predict_with_features(data.query)
+        normaliser = toolkit.Normaliser.of(data, prediction)
+        train = normaliser.labelled(data, prediction)
         assert train.targets is not None
         x, y = _terms(train).flatten(0, 1).movedim(1, 0), train.targets.flatten(0, 1).T[..., None]
         observed = torch.ones_like(y) if train.weights is None else train.weights.flatten(0, 1).T
         weights = observed = observed.reshape(y.shape)
-        for _ in range(20):
+        for _ in range(20):  # of reweighted least squares
             weighted = (x * weights).mT
             solution = torch.linalg.pinv(weighted @ x, hermitian=True) @ (weighted @ y)
             weights = observed / ((x @ solution - y).abs() + 1e-8)
-        return {"coefficients": solution[..., 0]}
+        return cls(normaliser, base, solution[..., 0], torch.device(device))
 
-    def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
-        return _Linear(facts["coefficients"])
+    def answer(self, batch: cd.Batch, features: bool) -> toolkit.Answer:
+        return toolkit.Answer((_terms(batch) * self.coefficients).sum(-1))
+
+    def state(self) -> dict[str, Any]:
+        facts = {"coefficients": self.coefficients.cpu().numpy()}
+        return {"normaliser": self.normaliser.state(), "facts": facts}
+
+    @classmethod
+    def restore(cls, state: dict[str, Any], parts: list[cd.Operator], device: str | None) -> Self:
+        normaliser = toolkit.Normaliser.restore(state["normaliser"])
+        coefficients = torch.from_numpy(state["facts"]["coefficients"])
+        return cls(normaliser, parts[0], coefficients, toolkit.choose_device(device))
 
 
-def _terms(batch: Batch) -> Tensor:
+def _terms(batch: cd.Batch) -> Tensor:
     """`(N, P, C, 2 + d)`: the base's centre, 1, and the coordinates."""
     assert batch.base is not None
-    coords = batch.points.spread(batch.points.distinct)[:, :, None].expand(
-        *batch.base.shape[:3], -1
-    )
+    coords = batch.points.spread(batch.points.distinct)[:, :, None]
+    coords = coords.expand(*batch.base.shape[:3], -1)
     return torch.cat([batch.base[..., :1], torch.ones_like(coords[..., :1]), coords], dim=-1)
-
-
-class _Linear(nn.Module):
-    coefficients: Tensor
-
-    def __init__(self, coefficients: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("coefficients", coefficients, persistent=False)
-
-    def forward(self, batch: Batch) -> Tensor:
-        return (_terms(batch) * self.coefficients).sum(-1, keepdim=True)

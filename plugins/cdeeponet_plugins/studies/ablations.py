@@ -6,18 +6,19 @@ import numpy as np
 from scipy.stats import betabinom
 
 import cdeeponet as cd
+from cdeeponet.studies import Section, draw_band, rank
 from cdeeponet_plugins.studies.trial import ALPHA, Trial, replayed, shares_inside
 
 
-def sample_bands(section: cd.Section, trials: dict[str, Trial]) -> None:
+def sample_bands(section: Section, trials: dict[str, Trial]) -> None:
     for name, trial in trials.items():
         first = trial.test[:1]
         with section.picture(f"{name}: the band for the first test function.", (9, 2.4)) as figure:
-            cd.draw_band(figure, trial.calibrated().assess(first, ALPHA)[0], first)
+            draw_band(figure, trial.calibrated().assess(first, ALPHA)[0], first)
 
 
-def histograms(quantile: Trial, prob: Trial) -> cd.Section:
-    section = cd.Section(title="Coverage of each function, and width (Figures 3 and 4)")
+def histograms(quantile: Trial, prob: Trial) -> Section:
+    section = Section(title="Coverage of each function, and width (Figures 3 and 4)")
     with section.picture("The level is an average: single functions scatter around it.") as figure:
         left, right = figure.subplots(1, 2)
         left.hist(100 * shares_inside(quantile.assess()[0], quantile.test), bins=25)
@@ -27,8 +28,8 @@ def histograms(quantile: Trial, prob: Trial) -> cd.Section:
     return section
 
 
-def levels(trial: Trial) -> cd.Section:
-    section = cd.Section(title="Three levels from one calibration (Figure 6)")
+def levels(trial: Trial) -> Section:
+    section = Section(title="Three levels from one calibration (Figure 6)")
     with section.picture("The first test function, relative to the prediction.") as figure:
         axes, x = figure.subplots(), trial.test.domain.points[0, :, 0]
         for alpha in (0.05, 0.1, 0.2):
@@ -42,9 +43,9 @@ def levels(trial: Trial) -> cd.Section:
     return section
 
 
-def reshuffles(trial: Trial, pool: cd.OperatorData, sizes: list[int], rounds: int) -> cd.Section:
+def reshuffles(trial: Trial, pool: cd.OperatorData, sizes: list[int], rounds: int) -> Section:
     """`pool` has one point for each function, so the number covered has an exact law."""
-    section = cd.Section(
+    section = Section(
         title="Coverage against calibration size (Figure 5)",
         text=f"{rounds} reshuffles of one pool into calibration and test functions.",
     )
@@ -53,7 +54,7 @@ def reshuffles(trial: Trial, pool: cd.OperatorData, sizes: list[int], rounds: in
     quiet = warnings.catch_warnings(action="ignore", category=cd.CdeeponetWarning)
     with section.picture("Bars: measured. Line: the exact beta-binomial law.") as figure, quiet:
         for axes, n in zip(figure.subplots(1, len(sizes), sharex=True), sizes, strict=True):
-            k = cd.rank(n, ALPHA)
+            k = rank(n, ALPHA)
             law = betabinom(m, k, n + 1 - k)
             found = np.array(
                 [
@@ -78,8 +79,8 @@ def reshuffles(trial: Trial, pool: cd.OperatorData, sizes: list[int], rounds: in
     return section
 
 
-def calibration_sizes(trial: Trial) -> cd.Section:
-    section = cd.Section(
+def calibration_sizes(trial: Trial) -> Section:
+    section = Section(
         title="Coverage against the number of calibration solutions (Figure 9)",
         text="The solution is the unit, not the point, so few solutions give a wider band.",
     )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import cdeeponet as cd
+from cdeeponet.studies import Section, Study
 from cdeeponet_plugins.heads.quantile import Quantile
 from cdeeponet_plugins.problems import oco2
 from cdeeponet_plugins.studies import ablations
@@ -25,10 +26,10 @@ _METHODS: dict[str, tuple[Any, str]] = {
 }
 
 
-class OCO2(cd.Study):
+class OCO2(Study):
     """The slides' four models and three conformal methods, on the OCO-2-like simulator."""
 
-    def run(self) -> list[cd.Section]:
+    def run(self) -> list[Section]:
         sizes = (300, 100, 100, 100) if self.quick else (12000, 2000, 1000, 2000)
         train, *held = oco2.OCO2().sample(sum(sizes)).split(*sizes)
         profile = (train, *held[1:])
@@ -43,8 +44,8 @@ class OCO2(cd.Study):
         }
         return [self._accuracy(trials), *self._bands(trials["ExDeepONet"].fitted, tuple(held))]
 
-    def _accuracy(self, trials: dict[str, Trial]) -> cd.Section:
-        section, best = cd.Section(title="OCO-2-like retrieval: accuracy"), np.inf
+    def _accuracy(self, trials: dict[str, Trial]) -> Section:
+        section, best = Section(title="OCO-2-like retrieval: accuracy"), np.inf
         for name, trial in trials.items():
             found, truth = trial.assess()[0].center, trial.test.outputs
             column = (found, truth) if truth.ndim == 1 else (oco2.xco2(found), oco2.xco2(truth))
@@ -67,15 +68,15 @@ class OCO2(cd.Study):
         )
         return section
 
-    def _bands(self, frozen: cd.Operator, held: tuple[cd.OperatorData, ...]) -> list[cd.Section]:
+    def _bands(self, frozen: cd.Operator, held: tuple[cd.OperatorData, ...]) -> list[Section]:
         """All three methods sit on one frozen ExDeepONet, and learn from functions of their own."""
         domain = held[0].domain
         summed = cd.wrap(lambda u, _: oco2.xco2(frozen.predict(cd.Query(u, domain)).center[..., 0]))
-        levels = cd.Section(
+        levels = Section(
             title="OCO-2-like retrieval: a band at each level",
             text="Each level is calibrated on its own. The slides state no α for their coverage.",
         )
-        column = cd.Section(title="OCO-2-like retrieval: an interval for XCO2")
+        column = Section(title="OCO-2-like retrieval: an interval for XCO2")
         with levels.picture("Coverage and mean width at each level.") as figure:
             left, right = figure.subplots(1, 2, sharey=True)
             for name, (head, published) in _METHODS.items():
@@ -102,17 +103,17 @@ class OCO2(cd.Study):
         return [levels, column]
 
 
-class PhysicsInformed(cd.Study):
+class PhysicsInformed(Study):
     """What the pendulum's equation adds to 20 labelled functions."""
 
-    def run(self) -> list[cd.Section]:
+    def run(self) -> list[Section]:
         pendulum = cd.problem("pendulum")
         parts = pendulum.sample(1520).split(20, 500, 1000)
         trials = {
             name: Trial.run(parts, self.quick, model="deeponet", physics=physics)
             for name, physics in {"Data alone": None, "With the equation": pendulum}.items()
         }
-        section = cd.Section(
+        section = Section(
             title="A physics-informed term on the pendulum",
             text="A DeepONet on 20 labelled functions; the equation holds on 2000 unlabelled ones.",
             rows=[{"Training": name, **trial.figures()} for name, trial in trials.items()],

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar
 
 import cdeeponet as cd
+from cdeeponet.studies import Section, Study
 from cdeeponet_plugins.heads.bayesian import Bayesian
 from cdeeponet_plugins.models.multifidelity import MultiFidelity
 from cdeeponet_plugins.studies import ablations
@@ -11,7 +12,7 @@ from cdeeponet_plugins.studies.trial import Trial, paper_deeponet
 DEFAULT = "Our default"
 
 
-class Table(cd.Study):
+class Table(Study):
     """One point for each training and calibration function; whole test functions."""
 
     problem: ClassVar[str]
@@ -23,7 +24,7 @@ class Table(cd.Study):
     published: ClassVar[dict[str, tuple[float, float]]]
     """Conformal and uncalibrated coverage in %."""
 
-    def run(self) -> list[cd.Section]:
+    def run(self) -> list[Section]:
         parts = self.parts()
         trials = {
             name: Trial.run(parts, self.quick, **options)
@@ -31,7 +32,7 @@ class Table(cd.Study):
         }
         scores = {name: trial.assess()[1].interval_score for name, trial in trials.items()}
         notes = [f"{k}: {v}. " for t in trials.values() for k, v in t.fitted.origin.notes.items()]
-        section = cd.Section(
+        section = Section(
             title=f"Table {self.number}: {self.problem}",
             text="{} training, {} calibration and {} test functions. ".format(*map(len, parts))
             + f"± is the 99% sampling error. {''.join(notes)}The paper's best interval score is "
@@ -54,7 +55,7 @@ class Table(cd.Study):
             DEFAULT: {}
         }
 
-    def further(self, trials: dict[str, Trial]) -> list[cd.Section]:
+    def further(self, trials: dict[str, Trial]) -> list[Section]:
         return []
 
     def _row(self, name: str, trial: Trial) -> dict[str, str]:
@@ -74,7 +75,7 @@ class Pendulum(Table):
     problem, number, sizes, network = "pendulum", 3, (5000, 500), (3, 100)
     published = {"Prob": (94.69, 3.80), "Quantile": (95.86, 55.31), "Bayesian": (96.41, 50.59)}
 
-    def further(self, trials: dict[str, Trial]) -> list[cd.Section]:
+    def further(self, trials: dict[str, Trial]) -> list[Section]:
         sizes, rounds = ([100, 500], 20) if self.quick else ([500, 1000, 5000, 10000], 200)
         pool = cd.problem(self.problem).sample(max(sizes) + 2000, seed=3, points=1)
         return [
@@ -103,7 +104,7 @@ class Diffusion2D(Table):
         train, cal = (500, 50) if self.quick else self.sizes
         return problem.sample(train, 0, 1), problem.sample(cal, 1), problem.sample(cal, 2)
 
-    def further(self, trials: dict[str, Trial]) -> list[cd.Section]:
+    def further(self, trials: dict[str, Trial]) -> list[Section]:
         return [ablations.calibration_sizes(trials["Prob"])]
 
 
@@ -130,8 +131,8 @@ class Jump(Table):
             DEFAULT: {},
         }
 
-    def further(self, trials: dict[str, Trial]) -> list[cd.Section]:
+    def further(self, trials: dict[str, Trial]) -> list[Section]:
         names = ("Our multifidelity", "DeepONet, high fidelity alone")
         both, alone = (trials[name].assess()[1].width for name in names)
         text = f"From the high-fidelity runs alone, the band is {alone / both:.3g} times wider."
-        return [cd.Section(title="What the low-fidelity runs are worth", text=text)]
+        return [Section(title="What the low-fidelity runs are worth", text=text)]

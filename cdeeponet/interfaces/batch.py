@@ -1,0 +1,107 @@
+"""Functions as the standardised tensors that networks see."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Coordinates without repeats, so that a trunk runs once for each."""
+
+    distinct: Tensor
+    """`(U, d)`."""
+    index: Tensor | None = None
+    """`(N, P)` into `distinct`, or None when every function has all of them, in order."""
+    present: Tensor | None = None
+    """`(N, P)`: false where a function's own points are padding; None if there is no padding.
+    A network that pools over points should leave the padding out."""
+
+    def spread(self, values: Tensor) -> Tensor:
+        """From one row per distinct point, `(U, ...)`, to `(N, P, ...)` or `(1, P, ...)`."""
+        if self.index is None:
+            return values[None]
+        # index_select has a deterministic gradient on the CPU, which indexing does not.
+        return values.index_select(0, self.index.flatten()).unflatten(0, self.index.shape)
+
+    def take(self, rows: Tensor | slice, columns: Tensor | slice) -> "Points":
+        """Those of some functions, at some of their points."""
+        if self.index is None:
+            return Points(self.distinct[columns])
+        used, index = torch.unique(self.index[rows][:, columns], return_inverse=True)
+        present = None if self.present is None else self.present[rows][:, columns]
+        return Points(self.distinct[used], index, present)
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> "Points":
+        """On this device, with coordinates in this precision."""
+        index = None if self.index is None else self.index.to(device)
+        present = None if self.present is None else self.present.to(device)
+        return Points(self.distinct.to(device, dtype), index, present)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """N functions with F input values each, at P points, with C channels."""
+
+    inputs: Tensor
+    """`(N, F)`, or what the model's `encode` makes of that."""
+    shapes: dict[str, tuple[int, ...]]
+    """The name and shape of each input, in the order in which they lie side by side in `F`."""
+    points: Points
+    channels: int
+    base: Tensor | None = None
+    """`(N, P, C, K)`: if the network corrects another operator, that one's centre and then its
+    error features."""
+    targets: Tensor | None = None
+    """`(N, P, C)`, in training."""
+    weights: Tensor | None = None
+    """`(N, P, C)`, for masked training data: 0 where unobserved, with mean 1 in each function."""
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    @property
+    def size(self) -> int:
+        """`P`, the number of points of each function."""
+        index = self.points.index
+        return len(self.points.distinct) if index is None else index.shape[1]
+
+    @property
+    def tensors(self) -> list[Tensor]:
+        """Every tensor that it holds, in a fixed order."""
+        points = self.points.distinct, self.points.index, self.points.present
+        found = self.inputs, *points, self.base, self.targets, self.weights
+        return [tensor for tensor in found if tensor is not None]
+
+    def take(self, rows: Tensor | slice, columns: Tensor | slice = slice(None)) -> "Batch":
+        """Some functions at some of their points."""
+        part = self.map_values(lambda values: _cut(values, rows, columns))
+        return replace(part, inputs=self.inputs[rows], points=self.points.take(rows, columns))
+
+    def to(self, device: torch.device, dtype: torch.dtype) -> "Batch":
+        """On this device, and in this precision."""
+        return replace(
+            self.map_values(lambda values: values.to(device, dtype)),
+            inputs=self.inputs.to(device, dtype),
+            points=self.points.to(device, dtype),
+        )
+
+    def means(self, losses: Tensor) -> Tensor:
+        """For each function, the mean of `(N, P, C)` losses over its observed values."""
+        return (losses if self.weights is None else losses * self.weights).mean((1, 2))
+
+    def map_values(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        """With `change` applied to each of `base`, `targets` and `weights` that it has."""
+        base, targets, weights = (
+            None if values is None else change(values)
+            for values in (self.base, self.targets, self.weights)
+        )
+        return replace(self, base=base, targets=targets, weights=weights)
+
+
+def _cut(values: Tensor, rows: Tensor | slice, columns: Tensor | slice) -> Tensor:
+    if isinstance(rows, slice) or isinstance(columns, slice):
+        return values[rows][:, columns]
+    return values[rows[:, None], columns]  # without a copy of the whole rows

@@ -1,0 +1,32 @@
+"""The base of a module that has more to offer than `forward`."""
+
+from typing import ClassVar
+
+from torch import Tensor, nn
+
+from cdeeponet.interfaces.batch import Batch
+
+
+class Network(nn.Module):
+    """A module for `OperatorModel.build`, with extras that a subclass may override.
+
+    A plain `torch.nn.Module` is treated as if it had these defaults.
+    """
+
+    allows_cuda_graph: ClassVar[bool] = False
+    """True if a training step changes no Python state, so that a GPU may record and replay it."""
+
+    def training_step(self, batch: Batch) -> tuple[Tensor, Tensor | float]:
+        """The output to train on, and a term to add to the head's loss."""
+        return self(batch), 0.0
+
+    def forward_with_features(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+        """The output, and any `(N, P, C, K)` features that predict the size of its error."""
+        return self(batch), None
+
+    def on_validation(self, train: Batch, held_out: Batch) -> None:
+        """Called in evaluation mode, each time that the held-out loss is measured. Changes to its
+        buffers carry over into training."""
+
+    def on_final_weights(self) -> None:
+        """Called once its weights will not change again, so that it may cache what they give."""

@@ -1,0 +1,138 @@
+"""The bridge between data in its own units and standardised tensors."""
+
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import numpy as np
+import torch
+
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.query import Query, Shapes
+from cdeeponet.data.scaling import Affine
+from cdeeponet.errors import DataError, FileError
+from cdeeponet.interfaces.batch import Batch, Points
+from cdeeponet.operators.prediction import Prediction
+
+
+@dataclass(frozen=True, eq=False)
+class Normaliser:
+    """Every shift and scale, taken from the training functions alone.
+
+    Where a model corrects a base operator, its targets are the outputs less the base's centre.
+    """
+
+    shapes: Shapes
+    inputs: Affine
+    coords: Affine
+    targets: Affine
+    base: Affine | None
+    """Of the base's centre and error features."""
+
+    @classmethod
+    def of(cls, data: OperatorData, base: Prediction | None = None) -> "Normaliser":
+        """From training functions in memory, and any base's prediction for them."""
+        observed, of_base = data.observed, None
+        if base is not None:
+            of_base = Affine.standard(_base_values(base).numpy(), (0, 1), observed[..., None])
+        return cls(
+            data.query.shapes,
+            Affine.of_inputs(data.query),
+            Affine.unit_box(data.domain.points),
+            Affine.standard(_targets(data, base), (0, 1), observed, center=base is None),
+            of_base,
+        )
+
+    @property
+    def channels(self) -> int:
+        """`C`, the number of output channels."""
+        return len(self.targets.scale)
+
+    def require_fitting(self, query: Query) -> None:
+        """Raises `DataError` for inputs or coordinates of another shape than in training."""
+        query.require_shapes(self.shapes)
+        if query.domain.dimension != len(self.coords.scale):
+            raise DataError(
+                f"coords has {query.domain.dimension} dimensions, "
+                f"but the model was trained on {len(self.coords.scale)}."
+            )
+
+    def batch(self, query: Query, base: Prediction | None = None) -> Batch:
+        """The query as standardised float64 tensors on the CPU."""
+        features = None
+        if base and self.base:  # in torch, since NumPy is slow along a short last axis
+            shift, scale = torch.tensor(self.base.shift), torch.tensor(self.base.scale)
+            features = _base_values(base).sub_(shift).div_(scale)
+        inputs = torch.from_numpy(self.inputs(query.flat()))
+        return Batch(inputs, self.shapes, self._points(query.domain), self.channels, features)
+
+    def labelled(self, data: OperatorData, base: Prediction | None = None) -> Batch:
+        """As `batch`, with the targets and the weights of any mask."""
+        targets, weights = self.targets(_targets(data, base)), None
+        if data.mask is not None:
+            observed = data.observed
+            targets = np.where(observed, targets, 0.0)
+            weights = torch.from_numpy(observed / observed.mean(axis=(1, 2), keepdims=True))
+        batch = self.batch(data.query, base)
+        return replace(batch, targets=torch.from_numpy(targets), weights=weights)
+
+    def example(self) -> Batch:
+        """One function of zeros at one point."""
+
+        def zeros(*shape: int) -> torch.Tensor:
+            return torch.zeros(shape, dtype=torch.float64)
+
+        base = zeros(1, 1, *self.base.scale.shape) if self.base else None
+        points = Points(zeros(1, len(self.coords.scale)))
+        return Batch(zeros(1, len(self.inputs.scale)), self.shapes, points, self.channels, base)
+
+    def _points(self, domain: Domain) -> Points:
+        coords = self.coords(domain.points)
+        if domain.shared:
+            return Points(torch.from_numpy(coords[0]))
+        distinct, index = np.unique(
+            coords.reshape(-1, coords.shape[2]), axis=0, return_inverse=True
+        )
+        present = None if domain.real.all() else torch.from_numpy(domain.real)
+        index = index.reshape(len(coords), -1)
+        return Points(torch.from_numpy(distinct), torch.from_numpy(index), present)
+
+    def state(self) -> dict[str, Any]:
+        """For `Operator.state`."""
+        return {
+            "shapes": list(self.shapes.items()),
+            "inputs": self.inputs.state(),
+            "coords": self.coords.state(),
+            "targets": self.targets.state(),
+            "base": self.base and self.base.state(),
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Normaliser":
+        """The inverse of `state`."""
+        shapes = {name: tuple(shape) for name, shape in state["shapes"]}
+        inputs = Affine.restore(state["inputs"])
+        if sum(map(prod, shapes.values())) != len(inputs.scale):
+            raise FileError("The input shapes in this model file do not match its scales.")
+        return cls(
+            shapes,
+            inputs,
+            Affine.restore(state["coords"]),
+            Affine.restore(state["targets"]),
+            state["base"] and Affine.restore(state["base"]),
+        )
+
+
+def _targets(data: OperatorData, base: Prediction | None) -> Array:
+    return data.values if base is None else data.values - base.center
+
+
+def _base_values(base: Prediction) -> torch.Tensor:
+    """`(N, P, C, K)`: a copy of the centre and the error features, side by side."""
+    parts = [base.center[..., None]]
+    if base.error_features is not None:
+        parts.append(base.error_features)
+    tensors = [torch.from_numpy(np.require(part, np.float64, ["C", "W"])) for part in parts]
+    return torch.cat(tensors, dim=-1)

@@ -1,0 +1,106 @@
+"""The base of operators that compute on standardised tensors."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdeeponet.data.arrays import Array, require_finite
+from cdeeponet.data.blocks import CACHE, MEDIUM, row_blocks
+from cdeeponet.data.query import Query
+from cdeeponet.interfaces.batch import Batch
+from cdeeponet.networks.normaliser import Normaliser
+from cdeeponet.networks.torch_state import plain_torch
+from cdeeponet.operators.operator import Operator, checked_prediction
+from cdeeponet.operators.prediction import Prediction
+
+Piece = tuple[slice, slice | Tensor]
+"""Some functions of a batch, and some of their points."""
+
+
+class Answer(NamedTuple):
+    """A `Prediction` as tensors, in the units of the standardised targets."""
+
+    center: Tensor
+    below: Tensor | None = None
+    above: Tensor | None = None
+    error_features: Tensor | None = None
+
+
+class TensorOperator(Operator):
+    """Standardises a query, has a subclass `answer` it in pieces, and returns to the data's units.
+
+    Args:
+        normaliser: From the training functions.
+        base: Any operator that this one corrects. Its centre is added, and its error features
+            are passed on.
+        device: Where to compute.
+    """
+
+    def __init__(self, normaliser: Normaliser, base: Operator | None, device: torch.device) -> None:
+        self.normaliser, self.base, self.device = normaliser, base, device
+        self.parts = () if base is None else (base,)
+        if device.type != "cpu":
+            self.block_size = 8 * MEDIUM
+
+    @abstractmethod
+    def answer(self, batch: Batch, features: bool) -> Answer:
+        """For one piece of an encoded batch. Error features are needed only if asked for."""
+
+    def encoded(self, batch: Batch) -> Batch:
+        """From the normaliser's batch, on the CPU, to the one that `answer` takes."""
+        return batch.to(self.device, torch.float64)
+
+    def pieces(self, batch: Batch) -> Iterator[Piece]:
+        """By default whole functions, about as many as the cache holds."""
+        values = CACHE if self.device.type == "cpu" else MEDIUM
+        for rows in row_blocks(len(batch), max(batch.size * batch.channels, 16), values):
+            yield rows, slice(None)
+
+    def base_prediction(self, query: Query) -> Prediction | None:
+        """With error features; None if there is no base."""
+        return None if self.base is None else checked_prediction(self.base, query, features=True)
+
+    def predict(self, query: Query) -> Prediction:
+        with plain_torch(self.device):
+            return self._predict(query, features=False)
+
+    def predict_with_features(self, query: Query) -> Prediction:
+        with plain_torch(self.device):
+            return self._predict(query, features=True)
+
+    def _predict(self, query: Query, features: bool) -> Prediction:
+        self.normaliser.require_fitting(query)
+        row_size = query.domain.size * self.normaliser.channels + query.width
+        blocks = row_blocks(len(query), row_size, self.block_size)
+        arrays: dict[str, Array] = {}
+        for rows, part in zip(blocks, query.pieces(blocks), strict=True):
+            base = self.base_prediction(part)
+            batch = self.encoded(self.normaliser.batch(part, base))
+            for functions, points in self.pieces(batch):
+                answer = self._answer(batch.take(functions, points), features)
+                columns = points if isinstance(points, slice) else points.cpu().numpy()
+                for name, values in answer._asdict().items():
+                    if values is None:
+                        continue
+                    if name not in arrays:
+                        arrays[name] = np.zeros((len(query), batch.size, *values.shape[2:]))
+                    arrays[name][rows][functions, columns] = values.cpu().numpy()
+            for name in arrays.keys() - {"error_features"}:
+                arrays[name][rows] *= self.normaliser.targets.scale
+            arrays["center"][rows] += self.normaliser.targets.shift if base is None else base.center
+        for array in arrays.values():
+            require_finite(array, "The prediction", hint="Is that input far out of range?")
+        return Prediction(**arrays).floored()
+
+    def _answer(self, batch: Batch, features: bool) -> Answer:
+        answer = self.answer(batch, features)
+        if not features or batch.base is None:
+            return answer
+        found = [batch.base[..., 1:]]
+        if answer.error_features is not None:
+            found.append(answer.error_features)
+        return answer._replace(error_features=torch.cat(found, dim=-1))

@@ -1,0 +1,56 @@
+"""The route of a model that supplies `build`: its network is trained by gradient."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cdeeponet.interfaces.context import Context
+from cdeeponet.interfaces.model import Validated
+from cdeeponet.networks.network_operator import NetworkOperator
+from cdeeponet.networks.weights import weights_of
+from cdeeponet.training.descent import Descent
+from cdeeponet.training.job import Job
+from cdeeponet.training.learner import trainable_parameters
+
+
+@dataclass(frozen=True)
+class TrainedNetwork(Validated):
+    """What `fit_model` returns for a network."""
+
+    operator: NetworkOperator
+    job: Job
+    """For a head that goes on to train or sample more members."""
+
+
+class NetworkTraining:
+    """The training of one network, which may pause and go on, as model selection needs.
+
+    Args:
+        job: That of an earlier `TrainedNetwork`. For a new one, call `start_training`.
+        seed: For the first weights and for every step.
+    """
+
+    def __init__(self, job: Job, seed: int) -> None:
+        self.job, self._network = job, job.operator.new_network(seed)
+        self._descent = None
+        if trainable_parameters(self._network):
+            self._descent = Descent(job, self._network, seed)
+
+    @property
+    def stalled(self) -> bool:
+        """Whether its held-out loss has stopped improving, so that it takes no more steps."""
+        return self._descent is None or self._descent.progress.stalled
+
+    def run(self, context: Context, until: float = 1.0) -> NetworkOperator:
+        """Go on to this share of its schedule, within the context's budget."""
+        if self._descent is None:
+            return self.job.operator.with_members([weights_of(self._network)])
+        operator = self.job.operator.with_members([self._descent.run(context, until)])
+        curves = [(context.name, np.array(self._descent.progress.curve))]
+        return operator.with_origin(replace(operator.own_origin, curves=curves))
+
+    def validated(self, context: Context, until: float = 1.0) -> TrainedNetwork:
+        """As `run`, with the prediction for the held-out functions."""
+        operator, held_out = self.run(context, until), self.job.held_out
+        prediction = operator.predict_with_features(held_out.query)
+        return TrainedNetwork(operator, held_out, prediction, self.job)

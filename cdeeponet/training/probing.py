@@ -1,0 +1,82 @@
+"""Tries a network out before training, so that its author need not declare how it behaves."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from cdeeponet.data.domain import Domain
+from cdeeponet.interfaces.batch import Batch, Points
+from cdeeponet.networks.network_operator import Behaviour, NetworkOperator
+from cdeeponet.networks.torch_state import seeded
+
+_FEW_POINTS = 8
+
+
+@torch.no_grad()
+def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Behaviour:
+    """Whether the network runs in float64, and whether it treats each point alone.
+
+    A network that cannot answer for two of the training functions raises its error here.
+    """
+    batch = _with_several_points(train)
+    try:
+        double, network = True, perturbed_network(operator, torch.float64)
+        batch = batch.to(operator.device, torch.float64)
+        output = _output(network, batch)
+    except (RuntimeError, TypeError):  # as from a constant that is written in float32
+        double, network = False, perturbed_network(operator, torch.float32)
+        batch = batch.to(operator.device, torch.float32)
+        output = _output(network, batch)
+    operator.require_shape(output, batch)
+    order = torch.randperm(batch.size, generator=torch.Generator().manual_seed(0))
+    few = order[: max(1, min(_FEW_POINTS, batch.size // 2))]
+    at_few = _output_or_none(network, batch.take(slice(None), few))
+    if at_few is not None and _same(at_few, output[:, few]):
+        return Behaviour(double=double)
+    backwards = _output_or_none(network, batch.take(slice(None), order.sort().values.flip(0)))
+    ignores_coords = backwards is None or _same(backwards, output)
+    only_at = domain.points if ignores_coords and domain.shared else None
+    return Behaviour(across_points=True, only_at=only_at, double=double)
+
+
+@torch.no_grad()
+def perturbed_network(operator: NetworkOperator, dtype: torch.dtype) -> nn.Module:
+    """In evaluation mode, with noise on its weights: layers that start at zero would hide what
+    comes before them."""
+    network = operator.new_network(dtype=dtype).eval()
+    with seeded(0):
+        for weight in network.parameters():
+            weight.add_(0.05 * torch.randn(weight.shape, dtype=weight.dtype).to(weight.device))
+    return network
+
+
+def _with_several_points(train: Batch) -> Batch:
+    """Two functions. If each has one point of its own, they borrow those of others."""
+    batch = replace(train.take(slice(2)), targets=None, weights=None)
+    if batch.size > 1 or train.points.index is None:
+        return batch
+    points = Points(train.points.distinct[:_FEW_POINTS])
+    batch = batch.map_values(lambda base: base.expand(-1, len(points.distinct), -1, -1))
+    return replace(batch, points=points)
+
+
+def _output(network: nn.Module, batch: Batch) -> Tensor:
+    with seeded(0, batch.inputs.device):
+        output: Tensor = network(batch)
+    return output
+
+
+def _output_or_none(network: nn.Module, batch: Batch) -> Tensor | None:
+    """None if the network fails at these points, which says that it needs the training points."""
+    try:
+        return _output(network, batch)
+    except Exception:
+        return None
+
+
+def _same(first: Tensor, second: Tensor) -> bool:
+    if first.shape != second.shape:
+        return False
+    tolerance = 1e-9 if first.dtype == torch.float64 else 1e-4
+    return bool(((first - second).abs() <= tolerance * second.abs().max()).all())

@@ -1,0 +1,95 @@
+"""Successive halving: every candidate gets a little of the budget, and the best get more.
+
+It sees only names and scores. Each rule is here because leaving it out cost score or time in
+`benchmarks/selection.py`; `docs/benchmarks.md` has the table.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cdeeponet_plugins.models.trials import Trial
+
+
+class Round(NamedTuple):
+    places: int | None
+    """How many candidates take part, or None for all."""
+    share: float
+    """Of its own training that each adds; under a deadline, of the time that is left."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """No share depends on the number of candidates, so neither does any candidate's result."""
+
+    closed_form_share: float = 0.2
+    """Of the time, for a model that is not trained by gradient and so is fitted only once."""
+    rounds: tuple[Round, ...] = (Round(None, 0.06), Round(2, 0.1), Round(1, 1.0))
+    """For networks. The middle one gives a slow starter the time to overtake."""
+    exact: float = 1e-4
+    """No network is tried if a closed form's score is this far below that of the mean output.
+    Single precision cannot get there, and smooth operators are done in seconds."""
+    out_of_reach: float = 100
+    """A network whose score is this many times the best leaves, since it never catches up."""
+    pass_on: bool = True
+    """Whether a finalist that stops improving leaves the budget to the runner-up. A network that
+    learns quickly often overfits soon after."""
+    optimism: float = 4
+    """A network's score is raised by this, over the number of held-out functions. They chose its
+    weights too, and with ten of them it would otherwise beat better closed forms by luck."""
+    blend_gain: float = 0.93
+    """A blend is taken only below this share of the best score, since it predicts more slowly and
+    leaves fewer errors to learn a spread from."""
+    blend_functions: int = 30
+    """On fewer held-out functions, such a gain is chance."""
+
+
+def successive_halving(
+    closed_forms: list[str],
+    networks: list[str],
+    try_out: Callable[[str, float], Trial | None],
+    score_of_the_mean: float,
+    policy: Policy,
+) -> list[Trial]:
+    """The latest trial of every candidate that had one, from the best to the worst.
+
+    Args:
+        closed_forms: The candidates that gain nothing from a larger budget.
+        networks: Those that do.
+        try_out: Gives a candidate a further share of the budget. None means that it failed.
+        score_of_the_mean: Of predicting the mean output.
+        policy: The shares and thresholds.
+    """
+    trials: dict[str, Trial] = {}
+
+    def run(names: Iterable[str], share: float) -> list[str]:
+        """Returns those that did not fail."""
+        found = {name: trial for name in names if (trial := try_out(name, share))}
+        trials.update(found)
+        return list(found)
+
+    def ranked() -> list[Trial]:
+        return sorted(trials.values(), key=lambda trial: trial.score)
+
+    def contenders(names: list[str]) -> list[str]:
+        """Those that may still win, from the best."""
+        ranking = ranked()
+        return [
+            trial.name
+            for trial in ranking
+            if trial.name in names
+            and not trial.stalled
+            and trial.score <= policy.out_of_reach * ranking[0].score
+        ]
+
+    if run(closed_forms, policy.closed_form_share) and (
+        ranked()[0].score <= policy.exact * score_of_the_mean
+    ):
+        return ranked()
+    *early_rounds, final = policy.rounds
+    for places, share in early_rounds:
+        networks = contenders(run(networks[:places], share))
+    finalists = run(networks[: final.places], final.share)
+    if not finalists or (policy.pass_on and all(trials[name].stalled for name in finalists)):
+        run(contenders(networks[final.places :])[:1], final.share)
+    return ranked()

@@ -1,0 +1,66 @@
+"""Candidates of `auto` after a fit, scored and blended on held-out training functions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import cdeeponet as cd
+from cdeeponet import toolkit
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One candidate's latest fit."""
+
+    name: str
+    score: float
+    """The interval score of a band of constant width. Lower is better."""
+    fit: toolkit.Validated
+    stalled: bool = False
+    """Whether it is a network that has stopped improving."""
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Scores every candidate on the same functions, whichever others there are."""
+
+    held_out: cd.OperatorData
+    alpha: float
+
+    def score(self, fit: toolkit.Validated) -> float:
+        """On those of the judge's functions that the fit held out too."""
+        rows = np.isin(fit.held_out.query.fingerprints, self.held_out.query.fingerprints)
+        if not rows.any():
+            raise cd.PluginError("It held out none of the functions that context.hold_out gives.")
+        return self.constant_band(fit.prediction.center[rows], fit.held_out[rows])
+
+    def score_of_the_mean(self) -> float:
+        """Of predicting the mean output, whatever the input."""
+        return self.constant_band(self.held_out.values.mean(axis=0), self.held_out)
+
+    def constant_band(self, center: cd.Array, data: cd.OperatorData) -> float:
+        """The interval score of the best band of constant width around this centre. It is the
+        geometric mean over channels, whose units may differ."""
+        errors, observed, logs = np.abs(data.values - center), data.observed, []
+        for channel in np.flatnonzero(observed.any(axis=(0, 1))):
+            own = errors[..., channel][observed[..., channel]]
+            reach = np.quantile(own, 1 - self.alpha)
+            outside = np.maximum(own - reach, 0).mean()
+            logs.append(np.log(toolkit.interval_score(2 * reach, outside, self.alpha) + 1e-300))
+        return float(np.exp(np.mean(logs)))
+
+    def blend(self, first: Trial, second: Trial) -> Trial:
+        """The best weighted mean of two trials, on the functions that both held out."""
+        hashes, other_hashes = (own.fit.held_out.query.fingerprints for own in (first, second))
+        _, rows, other_rows = np.intersect1d(hashes, other_hashes, return_indices=True)
+        held_out = first.fit.held_out[rows]
+        predictions = [first.fit.prediction.take(rows), second.fit.prediction.take(other_rows)]
+        own, other = (prediction.center for prediction in predictions)
+        share = min(
+            np.linspace(0.05, 0.6, 12).tolist(),
+            key=lambda share: self.constant_band(own + share * (other - own), held_out),
+        )
+        blend = cd.Blend([first.fit.operator, second.fit.operator], [1 - share, share])
+        fit = toolkit.Validated(blend, held_out, blend.combine(predictions))
+        name = f"{1 - share:.0%} {first.name} and {share:.0%} {second.name}"
+        return Trial(name, self.score(fit), fit)
