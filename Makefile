@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint mutants docs
+.PHONY: demo test lint lowest mutants docs
 
 demo: .venv/product
 	$(BIN)/cdeeponet run pendulum --out demo
@@ -15,6 +15,15 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lowest: .venv/installed
+	$(INSTALL) uv
+	$(BIN)/uv venv --quiet --allow-existing --seed --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra hdf5 --extra netcdf --extra testing \
+		--resolution lowest-direct --no-deps --output-file .venv/lowest/versions.txt --upgrade
+	$(BIN)/uv pip install --quiet --python .venv/lowest --constraint .venv/lowest/versions.txt \
+		--editable ".[dev]"
+	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest -q --numprocesses 2
 
 mutants: .venv/installed
 	$(BIN)/python tests/mutants.py

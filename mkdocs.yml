@@ -14,6 +14,7 @@ nav:
   - command-line.md
   - large-jobs.md
   - plugins.md
+  - any-model.md
   - api.md
   - benchmarks.md
   - reproduction.md
@@ -28,5 +29,5 @@ plugins:
             show_root_heading: true
             show_root_full_path: false
             show_source: false
-            heading_level: 3
+            heading_level: 4
             members_order: source

@@ -69,7 +69,8 @@ def main(names, seconds, threads, processes, seeds, largest):
         {"task": task, "size": size, "seed": seed, "method": method, "budget": seconds}
         for seed in range(seeds)
         for task, size in tasks.all_tasks()
-        for method in ["ours", *summary.PEERS, *[summary.HURRIED] * (seed == 0)]
+        for method in ["ours", *summary.PEERS, summary.HURRIED]
+        if seed == 0 or method != summary.HURRIED
         if (task in names or not names) and not (largest and size == 100)
     ]
     left = [run for run in wanted if not any(run.items() <= found.items() for found in done)]

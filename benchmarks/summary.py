@@ -24,7 +24,7 @@ def report(runs, picture):
         hurried += score[HURRIED] <= score["deepxde"]
         rows.append(
             {
-                "Task": name.replace("_", " ") + " †" * (name in tasks.UNTUNED),
+                "Task": name.replace("_", " ") + (" †" if name in tasks.UNTUNED else ""),
                 "N": size,
                 "Ours": f"{score['ours']:.2g}",
                 "Seeds' spread": f"{max(ours) / min(ours):.2f}",

@@ -10,6 +10,7 @@ import pluggy
 
 hookspec = pluggy.HookspecMarker("cdeeponet")
 hookimpl = pluggy.HookimplMarker("cdeeponet")
+"""Marks a function of a plugin package as one of the hooks."""
 
 Offer = Mapping[str, str | type]
 

@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -59,3 +60,10 @@ def test_the_site_builds_without_a_broken_link(tmp_path):
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "Calibrate once" in (tmp_path / "api.html").read_text()
+
+
+def test_the_picture_of_the_architecture_shows_the_layers_that_are_enforced():
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]
+    picture = EXAMPLES["architecture.md"][0][1]
+    rows = [line.split("│")[1:-1] for line in picture.splitlines() if line.startswith("│")]
+    assert [" | ".join(map(str.strip, row)) for row in rows] == contracts["contracts"][0]["layers"]

@@ -46,6 +46,7 @@ class Band:
 
     @property
     def width(self) -> Array:
+        """`upper - lower`."""
         return np.subtract(self.upper, self.lower)
 
     def contains(self, outputs: Any) -> Array:

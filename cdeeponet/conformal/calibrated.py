@@ -40,6 +40,8 @@ from cdeeponet.paths import PathLike, replacing
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Calibrated:
+    """An operator with its thresholds, from `calibrate` or `load`. It never changes."""
+
     operator: Operator
     scorer: Scorer
     rule: Rule
@@ -261,7 +263,16 @@ class Calibrated:
             request,
             online=online,
             given=given,
-            across_points=self.operator.looks_across_points,
+            across_points=self._looks_across_points,
+        )
+
+    def _looks_across_points(self) -> bool:
+        """As the operator says. On own points, where that decides the band, it is tried too."""
+        if self.operator.looks_across_points:
+            return True
+        witness, own_points = self.witnesses[0], self.scorer.layout.grid is None
+        return bool(
+            own_points and witness and witness.looks_across_points(self.scored_operators[0])
         )
 
     def _blocks(self, request: Request, reach: Reach) -> Iterable[Ends]:

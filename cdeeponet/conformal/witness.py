@@ -38,6 +38,8 @@ class Witness:
     tolerance: float = TOLERANCE
     steady_at: float | None = None
     """When `require_steady` last passed, on the clock of `time.monotonic`."""
+    across_points: bool | None = None
+    """The answer of `looks_across_points`, once it is known."""
 
     @classmethod
     def of(cls, scorer: Scorer, query: Query, prediction: Prediction, scores: Array) -> "Witness":
@@ -90,6 +92,28 @@ class Witness:
             return moved and np.array_equal(found, self._asked(operator, scorer, query))
         except Exception:
             return False
+
+    def looks_across_points(self, operator: Operator) -> bool:
+        """Whether the operator's values move when half of a function's own points are left out.
+
+        A model that answers at random gets room for its scatter. It is asked only once.
+        """
+        if self.across_points is None:
+            self.across_points = self._moves_with_other_points(operator)
+        return self.across_points
+
+    def _moves_with_other_points(self, operator: Operator) -> bool:
+        query = self.query.take(slice(4))
+        half = slice(query.domain.size // 2)
+        try:
+            fewer = operator.predict(query.at(Domain.of(query.domain.points[:, half]))).center
+            first, again = (operator.predict(query).center[:, half] for _ in range(2))
+        except Exception:  # it cannot answer at fewer points, and so gives no wrong band there
+            return False
+        moved, scatter = (np.abs(own - first).mean(axis=(0, 1)) for own in (fewer, again))
+        width = (self.ends[1] - self.ends[0]).mean(axis=(0, 1))
+        allowed = TOLERANCE * (width if width.shape == moved.shape else width.min())
+        return bool((moved > allowed + 3 * scatter + 1e-5 * np.abs(first).mean(axis=(0, 1))).any())
 
     def require_same(self, operator: Operator, scorer: Scorer) -> None:
         """Refuse a model, a score or a functional that gives other bands than were calibrated."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cdeeponet.errors import DataError, SettingsError
 
 Array = NDArray[Any]
+"""A NumPy array of any type."""
 Rows = Array | slice
 
 

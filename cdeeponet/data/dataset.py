@@ -100,15 +100,18 @@ class OperatorData:
 
     @property
     def inputs(self) -> Inputs:
+        """As they were given."""
         return self.query.inputs
 
     @property
     def outputs(self) -> Any:
+        """As they were given."""
         self._outputs = settled(self._outputs)
         return self._outputs
 
     @property
     def mask(self) -> Any:
+        """True where an output was observed, or None if all were."""
         self._mask = None if self._mask is None else settled(self._mask)
         return self._mask
 
@@ -119,6 +122,7 @@ class OperatorData:
 
     @property
     def on_disk(self) -> bool:
+        """Whether any of its arrays is read from a disk as it is needed."""
         return self.query.on_disk or on_disk(self._outputs)
 
     @property
@@ -129,10 +133,12 @@ class OperatorData:
 
     @property
     def coords(self) -> Coords:
+        """As they were given."""
         return self.domain.coords
 
     @property
     def domain(self) -> Domain:
+        """The coordinates in one layout."""
         return self.query.domain
 
     @property
@@ -142,6 +148,7 @@ class OperatorData:
 
     @property
     def channels(self) -> int:
+        """`C`, which is 1 for outputs without an axis of channels."""
         return prod(self.channel_axis)
 
     @property
@@ -240,6 +247,7 @@ class OperatorData:
         return resampled(self.query.named, self, other)
 
     def require_channels(self, channels: int) -> None:
+        """Raises `DataError` unless the outputs have so many channels."""
         if self.channels != channels:
             raise DataError(
                 f"The model gives {channels} channels, but the outputs have {self.channels}."

@@ -15,6 +15,8 @@ Coords = Array | tuple[Array, ...] | None
 
 @dataclass(frozen=True, eq=False)
 class Domain:
+    """The points at which outputs are known or wanted. Make one with `Domain.of(coords)`."""
+
     coords: Coords
     """As the user gave them."""
     points: Array
@@ -49,10 +51,12 @@ class Domain:
 
     @property
     def size(self) -> int:
+        """`P`, the number of points of each function."""
         return prod(self.shape)
 
     @property
     def dimension(self) -> int:
+        """`d`, the number of coordinates of a point."""
         return int(self.points.shape[2])
 
     @cached_property
@@ -63,6 +67,7 @@ class Domain:
         return np.asarray(np.isfinite(np.asarray(self.coords)).all(axis=2))
 
     def take(self, rows: Rows) -> "Domain":
+        """That of some of the functions."""
         if self.shared:
             return self
         return replace(self, coords=np.asarray(self.coords)[rows], points=self.points[rows])

@@ -12,6 +12,8 @@ _CHANNEL_AXES = ("channel", "channels", "component", "components", "variable", "
 
 @dataclass(frozen=True)
 class Names:
+    """What the inputs, outputs, axes and channels were called in the user's file, with units."""
+
     inputs: tuple[str, ...] = ()
     outputs: str = "output"
     coords: tuple[str, ...] = ()

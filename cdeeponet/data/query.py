@@ -81,6 +81,7 @@ class Query:
         return Query(self._as_given(self._parts), domain)
 
     def loaded(self) -> "Query":
+        """With its inputs read into memory."""
         loaded = copy.copy(self)
         loaded._parts = dict(self.named)
         return loaded
@@ -125,6 +126,7 @@ class Query:
             )
 
     def require_shapes(self, expected: Shapes) -> None:
+        """Raises `DataError` unless the inputs have these names and shapes."""
         if self.shapes != expected:
             got = ", ".join(f"{name} {part.shape}" for name, part in self._parts.items())
             wanted = ", ".join(

@@ -162,7 +162,7 @@ class NetworkOperator(TensorOperator):
 
     def _every_member(self, batch: Batch) -> Tensor:
         """`(M, N, P, C, slots)`, in one pass where torch can vectorise the network."""
-        call = partial(torch.func.functional_call, self._network, args=(batch,))
+        call = partial(torch.func.functional_call, self._network, args=(batch,), tie_weights=False)
         weights = self._weights_on_device
         if self._vectorised:
             try:

@@ -30,6 +30,7 @@ class Origin:
     """For each stage of training: rows of step, training loss and held-out loss."""
 
     def has_seen(self, query: Query) -> Array:
+        """For each function, whether its input played a part in training."""
         if not len(self.seen):
             return np.zeros(len(query), dtype=bool)
         return np.isin(query.fingerprints, self.seen)

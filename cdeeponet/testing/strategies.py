@@ -20,6 +20,7 @@ class Case:
 
 
 def alphas() -> st.SearchStrategy[float]:
+    """Miss rates that a few functions can reach, some of them awkward in floating point."""
     return st.sampled_from([0.5, 0.3, 0.2, 0.25, 1 - 0.9, 0.44, 0.75, 0.9])
 
 

@@ -106,7 +106,7 @@ def fit(
             context = context.with_networks(
                 checkpoint_folder=checkpoint.folder, checkpoint_key=checkpoint.key
             )
-        window = _window(train, seconds, checkpoint)
+        window = _window(train, seconds, context, checkpoint)
         context = replace(context, budget=replace(context.budget, window=window))
         sketch, units = Sketch.of(train.query), _channel_units(train)
         operator = _fit_with_head(model, head, train, context)
@@ -147,7 +147,9 @@ def _fit_with_head(
     return Blend([operator], [1]) if gives_spread and not head.has_spread else operator
 
 
-def _window(train: OperatorData, seconds: float | None, checkpoint: Checkpoint | None) -> int:
+def _window(
+    train: OperatorData, seconds: float | None, context: Context, checkpoint: Checkpoint | None
+) -> int:
     """How many values a stage holds: under a deadline, no more than there is time to prepare."""
     most = WINDOW // 2 if train.on_disk else WINDOW  # reading needs room of its own
     row_size = train.query.width + train.domain.size * train.channels
@@ -156,9 +158,7 @@ def _window(train: OperatorData, seconds: float | None, checkpoint: Checkpoint |
     if checkpoint and (found := checkpoint.read()):  # a resumed fit must take the same functions
         return int(found[0]["window"])
     sample = train.block(slice(max(2, SMALL // row_size)))
-    needed = current_group().broadcast(
-        lambda: seconds_of(lambda: Normaliser.of(sample).labelled(sample))
-    )
+    needed = context.once(lambda: seconds_of(lambda: Normaliser.of(sample).labelled(sample)))
     window = min(most, round(_SHARE_FOR_STANDARDISING * seconds / needed * len(sample) * row_size))
     if checkpoint:
         checkpoint.write({"window": window}, [])

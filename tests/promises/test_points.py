@@ -263,3 +263,25 @@ def test_the_mask_of_a_functional_stays_on_its_grid():
     np.testing.assert_equal(calibrated.center(data.inputs), data.inputs[:, :3].max(axis=1))
     elsewhere = calibrated.center(data.inputs, np.linspace(0, 0.3, 6))
     np.testing.assert_equal(elsewhere, data.inputs.max(axis=1))
+
+
+@pytest.mark.parametrize("pools", [False, True])
+def test_a_wrapped_model_that_pools_gets_a_band_only_at_as_many_own_points(pools, tmp_path):
+    def model(inputs, coords):
+        x = np.broadcast_to(coords[..., 0], (len(inputs), coords.shape[-2]))
+        return inputs * (x - (x.mean(axis=1, keepdims=True) if pools else 0.5))
+
+    def draw(points, seed):
+        rng = np.random.default_rng(seed)
+        inputs, x = rng.normal(size=(200, 1)), rng.random((200, points))
+        outputs = inputs * (x - 0.5) + 0.01 * rng.normal(size=x.shape)
+        return cd.OperatorData(inputs, x[..., None], outputs)
+
+    cd.calibrate(cd.wrap(model), draw(400, 0)).save(tmp_path / "m.zip")
+    calibrated = cd.load(tmp_path / "m.zip", model)
+    assert calibrated.evaluate(draw(400, 1)).coverage > 0.92
+    if pools:
+        with pytest.raises(cd.GuaranteeError, match="looks across"):
+            calibrated.evaluate(draw(3, 1))
+    else:
+        assert calibrated.evaluate(draw(3, 1)).coverage > 0.92

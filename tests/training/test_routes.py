@@ -204,3 +204,26 @@ def test_heads_are_trained_for_the_alpha_of_the_fit_unless_they_have_their_own()
     own = cd.resolve(cd.UncertaintyHead, "quantile", alpha=0.05)
     for head, expected in [("quantile", 0.3), ("scale", 0.3), (own, 0.05)]:
         assert cd.fit(TRAIN, "mlp", head, steps=2, alpha=0.3).head.alpha == expected
+
+
+class Tied(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = torch.nn.Linear(6, 6), torch.nn.Linear(6, 6)
+        self.second.weight = self.first.weight
+        self.second.bias.requires_grad_(False)
+
+    def forward(self, batch):
+        return self.second(self.first(batch.inputs))[..., None, None]
+
+
+@pytest.mark.parametrize("head", ["ensemble", "bayesian"])
+def test_shared_weights_stay_shared_in_every_member(head):
+    class Model(cd.OperatorModel):
+        def build(self, example, facts, slots):
+            return Tied()
+
+    operator = cd.fit(TRAIN, Model(), head, steps=20)
+    first, second = (operator.weights[f"{layer}.weight"] for layer in ("first", "second"))
+    assert torch.equal(first, second) and not torch.equal(first[0], first[-1])
+    assert_covers(cd.calibrate(operator, CAL).evaluate(TEST))

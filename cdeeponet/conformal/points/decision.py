@@ -1,5 +1,6 @@
 """The one place that decides whether, and how, a band holds at the points asked for."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from enum import Enum, auto
 
@@ -54,7 +55,7 @@ def decide(
     *,
     online: bool,
     given: bool,
-    across_points: bool,
+    across_points: Callable[[], bool],
 ) -> Reach:
     """How to give a valid band at the points asked for. Raises `GuaranteeError` if there is none.
 
@@ -96,7 +97,12 @@ def decide(
 
 class _Decision:
     def __init__(
-        self, support: Support, scorer: Scorer, request: Request, online: bool, across_points: bool
+        self,
+        support: Support,
+        scorer: Scorer,
+        request: Request,
+        online: bool,
+        across_points: Callable[[], bool],
     ) -> None:
         self.across_points = across_points
         self.support, self.scorer, self.request = support, scorer, request
@@ -120,7 +126,7 @@ class _Decision:
             difference = self._difference(support.unmasked, None)
         else:
             difference = self._difference(support.observed, banded)
-        if self.across_points and (domain.shared or difference != Difference()):
+        if (domain.shared or difference != Difference()) and self.across_points():
             raise GuaranteeError(_ACROSS_POINTS)
         reach = self._allowing(difference, Reach(banded=banded, own=True))
         too_few_to_judge = len(self.request.query) * domain.size < 30
@@ -145,7 +151,7 @@ class _Decision:
 
     def off_grid(self, location: Location) -> Reach:
         """At other points than the calibration grid."""
-        if self.across_points and not location.on_nodes.all():
+        if not location.on_nodes.all() and self.across_points():
             raise GuaranteeError(_ACROSS_POINTS)
         self._require_nodes(location)
         support, calibrated = self.support, self.support.calibrated

@@ -1,5 +1,6 @@
 """B-DeepONet: samples from the posterior over a network's weights."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -39,7 +40,7 @@ class Bayesian(MembersHead):
             stage = stage.with_at_most(self.steps)
         with toolkit.seeded(stage.seed, stage.device):
             sampler, states = self._sample(flat, first.job, noise, stage)
-        members = [weights | flat.parameters(theta) for theta in states[-self.samples :]]
+        members = [flat.weights_at(theta) for theta in states[-self.samples :]]
         operator = first.operator.with_members(members, self.model_copy(update={"noise": noise}))
         return operator.with_notes(
             {"Swap rate": f"{sampler.swap_rate:.0%}", "Temperature ratio": f"{sampler.ratio:.4g}"}
@@ -87,25 +88,28 @@ class FlatNetwork:
 
     def __init__(self, network: nn.Module, weights: dict[str, Tensor]) -> None:
         self.network, self.weights = network, weights
-        self.names = [name for name, own in network.named_parameters() if own.requires_grad]
-        self.real = [toolkit.as_real(weights[name]) for name in self.names]
+        # A parameter that two layers share has two names, and one place in θ.
+        self.names: dict[Tensor, list[str]] = defaultdict(list)
+        for name, parameter in network.named_parameters(remove_duplicate=False):
+            if parameter.requires_grad:
+                self.names[parameter].append(name)
         if not self.names:
             raise cd.SettingsError("The bayesian head needs a network with weights to sample.")
+        self.real = [toolkit.as_real(weights[names[0]]) for names in self.names.values()]
         self.start = torch.cat([own.flatten() for own in self.real])
 
-    def parameters(self, theta: Tensor) -> dict[str, Tensor]:
-        found = {}
+    def weights_at(self, theta: Tensor) -> dict[str, Tensor]:
+        found = dict(self.weights)
         parts = theta.split([own.numel() for own in self.real])
-        for name, real, part in zip(self.names, self.real, parts, strict=True):
-            part = part.view(real.shape)
-            found[name] = (
-                torch.complex(*part.unbind(-1)) if self.weights[name].is_complex() else part
-            )
+        for (parameter, names), real, part in zip(
+            self.names.items(), self.real, parts, strict=True
+        ):
+            value = part.view(real.shape)
+            if parameter.is_complex():
+                value = torch.complex(*value.unbind(-1))
+            found |= dict.fromkeys(names, value)
         return found
 
     def __call__(self, theta: Tensor, batch: cd.Batch) -> Tensor:
-        weights = self.weights | self.parameters(theta)
-        output: Tensor = torch.func.functional_call(
-            self.network, weights, (batch,), tie_weights=False
-        )
+        output: Tensor = torch.func.functional_call(self.network, self.weights_at(theta), (batch,))
         return output
