@@ -6,6 +6,7 @@ nor kept untuned, and on one that is solved.
 
 import multiprocessing
 import os
+import tempfile
 import time
 import warnings
 from statistics import geometric_mean
@@ -31,48 +32,52 @@ WITHOUT = {
 }
 
 
-def measure(rule, task, seed, seconds):
+def measure(rule, task, seed, budget):
     warnings.simplefilter("ignore")
     Auto.policy = WITHOUT[rule]
     train, cal, test = tasks.parts(*task, seed)
     start = time.monotonic()
-    operator = cd.fit(train, seed=seed, seconds=seconds, progress=False)
+    operator = cd.fit(train, seed=seed, progress=False, **budget)
     seconds = time.monotonic() - start
-    return cd.calibrate(operator, cal).evaluate(test).interval_score, seconds
+    return {"Score": cd.calibrate(operator, cal).evaluate(test).interval_score, "Time": seconds}
 
 
-def by_task(pool, rule, seeds, seconds):
-    """The geometric means over seeds of the score and of the time."""
-    runs = [(rule, task, seed, seconds) for task in TASKS for seed in range(seeds)]
-    found = pool.starmap(measure, runs, chunksize=1)
+def runs(pool, rule, seeds, budget):
+    keys = [(task, seed) for task in TASKS for seed in range(seeds)]
+    found = pool.starmap(measure, [(rule, *key, budget) for key in keys], chunksize=1)
+    return dict(zip(keys, found, strict=True))
+
+
+def row(rule, own, usual, what):
+    ratios = {key: own[key][what] / usual[key][what] for key in usual}
+    by_task = {t: geometric_mean(r for (task, _), r in ratios.items() if task == t) for t in TASKS}
+    name, size = worst = max(by_task, key=by_task.get)
     return {
-        task: list(map(geometric_mean, zip(*found[n * seeds : (n + 1) * seeds], strict=True)))
-        for n, task in enumerate(TASKS)
+        "Without": rule,
+        f"{what}, all tasks": f"{geometric_mean(ratios.values()):.3f}",
+        "Worst task": f"{by_task[worst]:.2f} ({name}, {size})",
+        "Fits 5% worse": sum(ratio > 1.05 for ratio in ratios.values()),
+        "Fits 5% better": sum(ratio < 1 / 1.05 for ratio in ratios.values()),
     }
-
-
-def row(rule, own, usual):
-    cells = {"Without": rule}
-    for index, what in enumerate(["Score", "Time"]):
-        ratios = {task: own[task][index] / usual[task][index] for task in TASKS}
-        name, size = worst = max(ratios, key=ratios.get)
-        cells[what] = f"{geometric_mean(ratios.values()):.2f}"
-        cells[f"{what}, worst task"] = f"{ratios[worst]:.2f} ({name}, {size})"
-    return cells
 
 
 @click.command()
 @click.argument("rules", nargs=-1, type=click.Choice(list(WITHOUT)))
-@click.option("--seconds", default=10.0, help="For each fit.")
-@click.option("--seeds", default=3)
-def main(rules, seconds, seeds):
-    """The row for "nothing" repeats the usual policy, and so shows the noise."""
+@click.option("--seconds", type=float, help="For each fit, to compare times as well.")
+@click.option("--steps", default=600, help="Otherwise. Scores then differ by the rule alone.")
+@click.option("--seeds", default=5)
+def main(rules, seconds, steps, seeds):
+    """Prints ratios to the usual policy. The row for "nothing" repeats it, to show the noise."""
     os.environ["OMP_NUM_THREADS"] = "1"
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["cdeeponet.training.fitting", "cdeeponet_plugins.models.auto"])
-    with context.Pool(2, maxtasksperchild=1) as pool:
-        usual = by_task(pool, "nothing", seeds, seconds)
-        show([row(rule, by_task(pool, rule, seeds, seconds), usual) for rule in rules or WITHOUT])
+    with context.Pool(2, maxtasksperchild=1) as pool, tempfile.TemporaryDirectory() as folder:
+        # With checkpoints, a descent that two policies share is run once.
+        budget = {"seconds": seconds} if seconds else {"steps": steps, "checkpoints": folder}
+        usual = runs(pool, "nothing", seeds, budget)
+        found = {rule: runs(pool, rule, seeds, budget) for rule in rules or WITHOUT}
+    for what in ["Score", "Time"] if seconds else ["Score"]:
+        show([row(rule, own, usual, what) for rule, own in found.items()])
 
 
 if __name__ == "__main__":
