@@ -101,14 +101,19 @@ def catalogue() -> Catalogue:
     return found
 
 
+def kind_of(cls: type[Plugin]) -> str:
+    """That of its interface, whatever its own settings are called."""
+    return next(interface.kind for interface in HOOKS if issubclass(cls, interface))
+
+
 def register(name: str, cls: type[Plugin]) -> None:
     """Name a model, head, score, problem or operator class for this process, so that a script
     can choose it by name, and can save and load with it. Built-in names are refused."""
     if not (isinstance(cls, type) and issubclass(cls, tuple(HOOKS))):
         raise SettingsError(f"register takes a subclass of a plugin interface; got {cls!r}.")
-    entries = catalogue().entries[cls.kind]
+    entries = catalogue().entries[kind_of(cls)]
     if any(entry.package == BUILT_IN for entry in entries.get(name, [])):
-        raise SettingsError(f"The {cls.kind} name {name!r} is built in. Choose another.")
+        raise SettingsError(f"The {kind_of(cls)} name {name!r} is built in. Choose another.")
     installed = [entry for entry in entries.get(name, []) if not entry.by_hand]
     if not any(entry.is_class(cls) for entry in installed):
         installed.append(Entry(cls.__module__, cls, by_hand=True))
@@ -136,7 +141,10 @@ def owner(interface: type[Plugin], name: str) -> Entry:
 
 
 def resolve(interface: type[C], choice: str | C, /, **params: Any) -> C:
-    """The instance that a name stands for, with these settings. An instance stands for itself."""
+    """The instance that a name stands for, with these settings. An instance stands for itself.
+
+    For example, `resolve(OperatorModel, "deeponet", width=128)`.
+    """
     if isinstance(choice, str):
         return owner(interface, choice).load(interface)(**params)
     if not isinstance(choice, interface):
@@ -156,7 +164,7 @@ def _registration(plugin: Plugin) -> tuple[str, str] | None:
     """Its name and package. A built-in class keeps its own, whoever else offers it."""
     offers = [
         (name, entry)
-        for name, entries in catalogue().entries[plugin.kind].items()
+        for name, entries in catalogue().entries[kind_of(type(plugin))].items()
         for entry in entries
     ]
     for name, entry in sorted(offers, key=lambda offer: offer[1].package != BUILT_IN):
@@ -167,6 +175,11 @@ def _registration(plugin: Plugin) -> tuple[str, str] | None:
 
 def is_registered(plugin: Plugin) -> bool:
     return _registration(plugin) is not None
+
+
+def is_built_in(plugin: Plugin) -> bool:
+    found = _registration(plugin)
+    return found is not None and found[1] == BUILT_IN
 
 
 def name_of(plugin: Plugin) -> str:
@@ -181,8 +194,8 @@ def reference_to(plugin: Plugin) -> dict[str, Any]:
     if found is None:
         cls = type(plugin).__name__
         raise PluginError(
-            f"The {plugin.kind} {cls} has no name to be saved under. Ship it in a plugin, "
-            f"or call cdeeponet.register('my-name', {cls}) before saving and before loading."
+            f"The {kind_of(type(plugin))} {cls} has no name to be saved under. Ship it in a "
+            f"plugin, or call cdeeponet.register('my-name', {cls}) before saving and loading."
         )
     return {"name": found[0], "package": found[1]}
 
@@ -215,7 +228,14 @@ def _has_moved(entry: Entry, interface: type[P], module: str) -> bool:
 
 def record(component: Component) -> dict[str, Any]:
     """A model, head or score for a file: the reference to its class, and its settings."""
-    return reference_to(component) | {"params": component.model_dump(mode="json")}
+    try:
+        params = component.model_dump(mode="json")
+    except ValueError as error:
+        raise PluginError(
+            f"The settings of {type(component).__name__} cannot be saved: {error}. Use numbers, "
+            "text and lists, such as the name of a class in place of the class."
+        ) from error
+    return reference_to(component) | {"params": params}
 
 
 def restore(interface: type[C], stored: Mapping[str, Any]) -> C:

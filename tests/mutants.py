@@ -192,7 +192,7 @@ OTHERS = {
         Mutant(
             "a blend that has seen nothing",
             "operators/operator.py",
-            "[part.origin for part in self.parts]",
+            "[part.origin for part in inner.values()]",
             "[]",
         ),
         Mutant(

@@ -21,7 +21,9 @@ def plugins(name: str | None) -> None:
         if not issubclass(cls, Component):
             continue
         for key, field in cls.model_fields.items():
-            default = "(required)" if field.is_required() else repr(field.default)
+            default = "(required)"
+            if not field.is_required():
+                default = repr(field.get_default(call_default_factory=True))
             click.echo(f"  {interface.kind}.{key} = {default}")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -212,7 +213,7 @@ class Calibrated:
     def save(self, path: PathLike) -> None:
         """Write one file. A file that is there already is replaced only once this one is whole.
 
-        Raises `GuaranteeError` if a wrapped model has changed since it was calibrated.
+        Raises `GuaranteeError` if a wrapped model or a plugin has changed since calibration.
         """
         from cdeeponet.storage.model_file import save  # zarr is slow to import
 
@@ -280,11 +281,17 @@ class Calibrated:
         return reach.bands(self.rule, self.operator, self.scorer, request)
 
     def _require_steady(self, functions: int) -> None:
-        """Refuses a wrapped model that no longer answers as it did in calibration."""
+        """Refuses a wrapped model or a plugin that no longer answers as it did in calibration."""
         for operator, witness in zip(self.scored_operators, self.witnesses, strict=True):
-            wrapped = any(isinstance(part, Wrapped) for part in operator.components)
-            if wrapped and witness:
+            if witness and self._runs_outside_code:
                 witness.require_steady(operator, self.scorer, functions)
+
+    @cached_property
+    def _runs_outside_code(self) -> bool:
+        return any(
+            isinstance(part, Wrapped) or not all(map(registry.is_built_in, part.plugins))
+            for part in self.operator.components
+        )
 
     def _gathered(
         self, request: Request, reach: Reach, folder: Path | None = None

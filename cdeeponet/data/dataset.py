@@ -153,10 +153,12 @@ class OperatorData:
 
     @property
     def values(self) -> Array:
-        """The outputs as float64 `(N, P, C)`, with 0 where nothing was observed."""
+        """The outputs as float64 `(N, P, C)`, with 0 where nothing was observed. Read only."""
         values = np.asarray(self.outputs).reshape(len(self), self.domain.size, -1)
         if self._mask is not None:
             values = np.where(self.observed, values, 0)
+        elif values.dtype == np.float64:
+            values.flags.writeable = False  # a view of the user's own array
         return values.astype(np.float64, copy=False)
 
     @property

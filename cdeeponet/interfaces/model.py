@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import field_validator
@@ -12,6 +14,7 @@ from cdeeponet.errors import PluginError
 from cdeeponet.interfaces.context import Context
 from cdeeponet.interfaces.settings import Component, Training
 from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.origin import fingerprints_of
 from cdeeponet.operators.prediction import Prediction
 
 if TYPE_CHECKING:
@@ -34,6 +37,19 @@ class Validated:
     """For those, with error features, and made without fitting to their outputs."""
 
 
+def _recording_what_it_sees(fit: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(fit)
+    def recorded(self: OperatorModel, data: OperatorData, *arguments: Any, **options: Any) -> Any:
+        result, seen = fit(self, data, *arguments, **options), [fingerprints_of(data)]
+        if data.low_fidelity is not None:
+            seen.append(data.low_fidelity.query.fingerprints)
+        if isinstance(result, Validated):
+            return replace(result, operator=result.operator.having_seen(*seen))
+        return result.having_seen(*seen) if isinstance(result, Operator) else result
+
+    return recorded
+
+
 class OperatorModel(Component):
     """The settings of a model. A subclass supplies one of two methods.
 
@@ -49,6 +65,11 @@ class OperatorModel(Component):
 
     training: Training = Training()
     """How its network is trained. Of these settings, only `held_out` applies to `fit`."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "fit" in vars(cls):
+            cls.fit = _recording_what_it_sees(cls.fit)  # type: ignore[method-assign]
 
     @field_validator("training", mode="before")
     @classmethod
@@ -76,6 +97,7 @@ class OperatorModel(Component):
 
         All randomness must come from `context.seed`. The head is fitted afterwards, to the errors
         on held-out functions. Data that the model cannot take is refused with a `SettingsError`.
+        Whoever calls it, the result remembers these functions, and cannot calibrate on them.
         """
         raise PluginError(f"The model {type(self).__name__} has no `fit` of its own.")
 
@@ -94,8 +116,12 @@ class OperatorModel(Component):
         return not self.has_own_fit
 
     def suits(self, data: OperatorData) -> bool:
-        """Whether the `auto` model should try it on these functions."""
-        return True
+        """Whether the `auto` model should try it on these functions.
+
+        A model with its own `fit` gets masked data only if this says so, since it must then leave
+        out the zeros that stand for unobserved values.
+        """
+        return self.by_gradient or not data.masked
 
     def sized_for(self, data: OperatorData) -> OperatorModel:
         """Before `build`: itself, with any settings that depend on the data filled in."""

@@ -91,11 +91,13 @@ class NetworkOperator(TensorOperator):
         example = replace(example, inputs=self.model.encode(self.facts, example.inputs))
         with seeded(seed):
             network = self.model.build(example, dict(self.facts), self.head.slots)
-        if not isinstance(network, nn.Module):
-            raise PluginError(
-                f"{type(self.model).__name__}.build must give a torch module; got "
-                f"{type(network).__name__}. A model of another kind supplies `fit`."
-            )
+            if not isinstance(network, nn.Module):
+                raise PluginError(
+                    f"{type(self.model).__name__}.build must give a torch module; got "
+                    f"{type(network).__name__}. A model of another kind supplies `fit`."
+                )
+            if any(map(nn.parameter.is_lazy, network.parameters())):  # which a first call sizes
+                network.eval()(example.to(torch.device("cpu"), torch.get_default_dtype()))
         return move_network(network, self.device, dtype)
 
     def encoded(self, batch: Batch, dtype: torch.dtype | None = None) -> Batch:
@@ -113,6 +115,10 @@ class NetworkOperator(TensorOperator):
     @property
     def natural_score(self) -> str:
         return self.head.score
+
+    @property
+    def plugins(self) -> Sequence[Any]:
+        return [self, self.model, self.head]
 
     @property
     def looks_across_points(self) -> bool:

@@ -1,5 +1,6 @@
 """The small network that learns how large the errors of a fitted operator are."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -55,6 +56,10 @@ class SpreadModel(OperatorModel):
 
 class SpreadOperator(NetworkOperator):
     """A fitted operator with a spread that was learned from its held-out errors."""
+
+    @property
+    def plugins(self) -> Sequence[Any]:
+        return [self, self.head]
 
     def _record_model(self) -> dict[str, Any]:
         return {"params": self.model.model_dump(mode="json")}

@@ -2,13 +2,13 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cdeeponet.data.arrays import require_finite
+from cdeeponet.data.arrays import Array, require_finite
 from cdeeponet.data.blocks import MEDIUM
 from cdeeponet.data.query import Query
 from cdeeponet.errors import PluginError
@@ -76,7 +76,19 @@ class Operator(ABC):
     @property
     def origin(self) -> Origin:
         """How it was made, with every function that it or any of its parts has seen."""
-        return self.own_origin.including([part.origin for part in self.parts])
+        # An operator that it holds counts too, even if its author forgot to list it.
+        inner = {id(part): part for part in (*self.parts, *_operators_among(vars(self).values()))}
+        return self.own_origin.including([part.origin for part in inner.values()])
+
+    @property
+    def plugins(self) -> Sequence[Any]:
+        """Itself, and any model or head whose code it runs when it predicts."""
+        return [self]
+
+    def having_seen(self, *fingerprints: Array) -> Self:
+        """A shallow copy that counts these functions as seen in training too."""
+        seen = np.unique(np.concatenate([self.own_origin.seen, *fingerprints]))
+        return self.with_origin(replace(self.own_origin, seen=seen))
 
     def with_origin(self, origin: Origin) -> Self:
         """A shallow copy with this as its `own_origin`."""
@@ -90,6 +102,15 @@ class Operator(ABC):
 
     def __repr__(self) -> str:
         return f"Operator({self.own_origin.description})"
+
+
+def _operators_among(values: Iterable[Any]) -> Iterator[Operator]:
+    """Also those in a list, a tuple or a dict."""
+    for value in values:
+        items = value.values() if isinstance(value, dict) else value
+        for item in items if isinstance(value, dict | list | tuple) else [value]:
+            if isinstance(item, Operator):
+                yield item
 
 
 def checked_prediction(operator: Operator, query: Query, features: bool = False) -> Prediction:

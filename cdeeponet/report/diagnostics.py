@@ -85,7 +85,8 @@ def draw_training(figure: FigureBase, curves: Sequence[tuple[str, Array]]) -> No
     for axes, (label, curve) in zip(all_axes, last, strict=False):
         axes.plot(curve[:, 0], curve[:, 1], color=INK, lw=1, label="training")
         axes.plot(curve[:, 0], curve[:, 2], color=BLUE, label="held out")
-        scale = "log" if (curve[:, 1:] > 0).all() else "linear"
+        losses = curve[:, 1:]
+        scale = "log" if 0 < 10 * losses.min() < losses.max() else "linear"
         axes.set(title=label, xlabel="step", ylabel="loss", yscale=scale)
         if scale == "log":  # whose own labels are typeset as mathematics, which is off
             axes.yaxis.set_major_formatter(LogFormatter())
@@ -103,4 +104,5 @@ def draw_novelty(axes: Axes, p_values: Array, unfamiliar: bool) -> None:
         len(p_values) / 10, color=INK, lw=0.8, ls="--", label="like the calibration inputs"
     )
     axes.set(xlabel="p-value of the input (small is unfamiliar)", ylabel="functions")
-    axes.legend(loc="lower right")
+    axes.set_ylim(top=1.25 * axes.get_ylim()[1])  # room for the legend
+    axes.legend(loc="upper right")

@@ -138,7 +138,8 @@ def _require_reopening(path: Path, models: list[Any], functional: Any) -> None:
     except CdeeponetError as error:
         raise PluginError(
             "The model was not saved, since it would not open again with the same bands. A plugin "
-            f"must keep all that it has fitted in its state, weights or facts. {error}"
+            f"must keep all that it has fitted in its state, weights or facts, and list the "
+            f"operators that it calls in `parts`. {error}"
         ) from error
 
 

@@ -47,7 +47,10 @@ def check_model(
             refusal = refusal or error
         except AssertionError as error:
             raise AssertionError(f"On {label}: {error}") from error
-    assert passed, f"It took none of the data. Pass some that it suits. {refusal}"
+    assert passed, (
+        "It suits none of the data that was tried. Pass about 60 functions that it suits, as "
+        f"check_model(model, data). Its first refusal was: {refusal}"
+    )
 
 
 class _DoesNotTrain(AssertionError):
@@ -61,16 +64,21 @@ def check_fit(model: cd.OperatorModel, head: cd.UncertaintyHead, data: cd.Operat
         first, again = (cd.fit(train, model, head, steps=_STEPS, progress=False) for _ in range(2))
         whole = _values(first, cal.query)
     with blaming("predicting"):
+        assert _close(_values(first, cal.query), whole), (
+            "It gives other values when it is asked again. In evaluation mode, use no randomness."
+        )
         alone = np.concatenate([_values(first, cal.query.take(slice(i, i + 1))) for i in range(3)])
         assert _close(alone, whole[:3]), (
             "A function's prediction depends on the others in its batch, which voids the "
-            "guarantee. In evaluation mode, use no randomness and no statistics over axis 0."
+            "guarantee. Use no statistics over axis 0 when predicting."
         )
         assert _close(_values(again, cal.query), whole), (
             "One seed gave two operators. A network may use no randomness but torch's, a fit none "
             "but context.seed, and neither may keep state."
         )
         _check_points(first, cal, whole)
+        if cal.masked:
+            _check_mask(cal, whole[..., 0])
     with blaming("saving and loading"), named(model, head, *first.components):
         _check_saving(first, cal)
 
@@ -95,6 +103,16 @@ def _check_points(operator: cd.Operator, cal: cd.OperatorData, whole: cd.Array) 
                 "the query's coordinates, or refuse others with query.require_points. An operator "
                 "that pools over points must say that it looks_across_points."
             )
+
+
+def _check_mask(cal: cd.OperatorData, center: cd.Array) -> None:
+    """Unobserved values reach a model as zeros, which pull its predictions towards zero."""
+    truth, predicted = cal.values[cal.observed], center[cal.observed]
+    pulled = abs(truth.mean()) - abs(predicted.mean())
+    assert pulled < 3 * truth.std(), (
+        "It seems to learn from the zeros that stand for unobserved values. Use data.observed, "
+        "or let suits return False for masked data."
+    )
 
 
 def _check_saving(operator: cd.Operator, cal: cd.OperatorData) -> None:
@@ -146,7 +164,7 @@ def _kinds_of_data() -> dict[str, cd.OperatorData]:
         "curves with two channels": curves(),
         "a mesh of 2000 points": cd.OperatorData(parameters, mesh, wave(mesh)),
         "own points, padded": cd.OperatorData(parameters, padded, wave(own), mask=present),
-        "masked fields": cd.OperatorData(fields, None, fields.cumsum(axis=1), mask=observed),
+        "masked fields": cd.OperatorData(fields, None, 100 + fields.cumsum(axis=1), mask=observed),
     }
 
 
@@ -169,5 +187,7 @@ def named(*plugins: registry.Plugin) -> Iterator[None]:
             if not registry.is_registered(plugin):
                 name = f"{type(plugin).__name__} under test"
                 registry.register(name, type(plugin))
-                stack.callback(registry.catalogue().entries[plugin.kind].pop, name)
+                stack.callback(
+                    registry.catalogue().entries[registry.kind_of(type(plugin))].pop, name
+                )
         yield

@@ -110,7 +110,7 @@ def fit(
         context = replace(context, budget=replace(context.budget, window=window))
         sketch, units = Sketch.of(train.query), _channel_units(train)
         operator = _fit_with_head(model, head, train, context)
-    operator = having_seen(operator, train, context, low_fidelity=False)
+    operator = having_seen(operator, train, context)
     stages = [part.own_origin for part in reversed(operator.components)]
     return operator.with_origin(
         Origin(

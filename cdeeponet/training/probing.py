@@ -6,18 +6,22 @@ import torch
 from torch import Tensor, nn
 
 from cdeeponet.data.domain import Domain
+from cdeeponet.errors import PluginError, warn
 from cdeeponet.interfaces.batch import Batch, Points
 from cdeeponet.networks.network_operator import Behaviour, NetworkOperator
 from cdeeponet.networks.torch_state import seeded
 
 _FEW_POINTS = 8
+_SINGLE_PRECISION = 1e-4
+"""How far its rounding may move an output, as a share of the largest."""
 
 
 @torch.no_grad()
 def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Behaviour:
     """Whether the network runs in float64, and whether it treats each point alone.
 
-    A network that cannot answer for two of the training functions raises its error here.
+    A network that cannot answer for two of the training functions raises its error here, and
+    one that looks across functions is refused.
     """
     batch = _with_several_points(train)
     try:
@@ -29,6 +33,7 @@ def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Beh
         batch = batch.to(operator.device, torch.float32)
         output = _output(network, batch)
     operator.require_shape(output, batch)
+    _require_functions_apart(operator, network, batch, output)
     order = torch.randperm(batch.size, generator=torch.Generator().manual_seed(0))
     few = order[: max(1, min(_FEW_POINTS, batch.size // 2))]
     at_few = _output_or_none(network, batch.take(slice(None), few))
@@ -51,6 +56,27 @@ def perturbed_network(operator: NetworkOperator, dtype: torch.dtype) -> nn.Modul
     return network
 
 
+def _require_functions_apart(
+    operator: NetworkOperator, network: nn.Module, batch: Batch, output: Tensor
+) -> None:
+    name = type(operator.model).__name__
+    if not output.isfinite().all():
+        return
+    if not _same(_output(network, batch, seed=1), output):
+        warn(
+            f"The network of {name} answers at random in evaluation mode, so its bands will differ "
+            "from call to call. Does its dropout follow self.training?"
+        )
+        return
+    alone = _output_or_none(network, batch.take(slice(1)))
+    if alone is None or not _same(alone, output[:1], _SINGLE_PRECISION):
+        raise PluginError(
+            f"The network of {name} gives a function another answer alone than in a batch, which "
+            "no calibration can make up for. Use no statistics over axis 0 in evaluation mode, "
+            "and give attention layers batch_first=True."
+        )
+
+
 def _with_several_points(train: Batch) -> Batch:
     """Two functions. If each has one point of its own, they borrow those of others."""
     batch = replace(train.take(slice(2)), targets=None, weights=None)
@@ -61,8 +87,8 @@ def _with_several_points(train: Batch) -> Batch:
     return replace(batch, points=points)
 
 
-def _output(network: nn.Module, batch: Batch) -> Tensor:
-    with seeded(0, batch.inputs.device):
+def _output(network: nn.Module, batch: Batch, seed: int = 0) -> Tensor:
+    with seeded(seed, batch.inputs.device):
         output: Tensor = network(batch)
     return output
 
@@ -75,8 +101,9 @@ def _output_or_none(network: nn.Module, batch: Batch) -> Tensor | None:
         return None
 
 
-def _same(first: Tensor, second: Tensor) -> bool:
+def _same(first: Tensor, second: Tensor, tolerance: float = 1e-9) -> bool:
     if first.shape != second.shape:
         return False
-    tolerance = 1e-9 if first.dtype == torch.float64 else 1e-4
+    if first.dtype != torch.float64:
+        tolerance = _SINGLE_PRECISION
     return bool(((first - second).abs() <= tolerance * second.abs().max()).all())

@@ -48,7 +48,7 @@ def fit_model(
         fit = _fit_with_functions_held_out(model, data, context)
     if not isinstance(fit, TrainedNetwork):
         _require_no_network_needed(model, context)
-    return replace(fit, operator=having_seen(fit.operator, data, context, low_fidelity=True))
+    return replace(fit, operator=having_seen(fit.operator, data, context))
 
 
 def start_training(
@@ -57,7 +57,7 @@ def start_training(
     """For a model that supplies `build`: as `fit_model`, but it takes no step until it is run."""
     head = context.networks.head or registry.resolve(UncertaintyHead, "point")
     job = prepare_job(model, head, data, context, base)
-    job = replace(job, operator=having_seen(job.operator, data, context, low_fidelity=False))
+    job = replace(job, operator=having_seen(job.operator, data, context))
     return NetworkTraining(job, context.seed)
 
 
@@ -65,24 +65,26 @@ def fit_on_all(model: OperatorModel, data: OperatorData, context: Context) -> Op
     """As `fit_model`, where nothing needs held-out errors and so no function is spent on them."""
     if not model.has_own_fit or model.validates_itself:
         return fit_model(model, data, context).operator
-    return having_seen(_own_fit(model, data, context), data, context, low_fidelity=True)
+    return having_seen(_own_fit(model, data, context), data, context)
 
 
-def having_seen(
-    operator: AnyOperator, data: OperatorData, context: Context, low_fidelity: bool
-) -> AnyOperator:
+def having_seen(operator: AnyOperator, data: OperatorData, context: Context) -> AnyOperator:
     """A copy that records these functions, and the inputs of any equation, as seen in training."""
-    seen = [operator.own_origin.seen, fingerprints_of(data)]
-    if low_fidelity and data.low_fidelity is not None:
-        seen.append(data.low_fidelity.query.fingerprints)
-    if physics := context.networks.physics:
-        seen.append(physics.query.fingerprints)
-    return operator.with_origin(replace(operator.own_origin, seen=np.unique(np.concatenate(seen))))
+    operator = operator.having_seen(fingerprints_of(data))
+    physics = context.networks.physics
+    return operator.having_seen(physics.query.fingerprints) if physics else operator
 
 
 def _own_fit(model: OperatorModel, data: OperatorData, context: Context) -> Operator:
     """Of data on a disk, the model gets as much as the budget holds in memory."""
     _require_no_network_needed(model, context)
+    if data.masked and not model.suits(data):
+        raise SettingsError(
+            f"The model {registry.name_of(model)} does not suit masked data, whose unobserved "
+            "values it would take for zeros. Use model='auto', or if its fit does use "
+            "data.observed, let its `suits` return True."
+        )
+    model = model.model_copy(deep=True)  # its fit may change an estimator among its settings
     if data.on_disk:
         data = data.block(context.window(data, np.arange(len(data))))
     if model.by_gradient:

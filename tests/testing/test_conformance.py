@@ -51,7 +51,7 @@ class FlawedModel(cd.OperatorModel):
 @pytest.mark.parametrize(
     ("flaw", "message"),
     [
-        ("batch", "others in its batch"),
+        ("batch", "alone than in a batch"),
         ("seed", "two operators"),
         ("shape", r"\(N, P, C, slots\)"),
         ("boast", "mesh of 2000 points, which it says it suits"),
@@ -87,11 +87,15 @@ class Mean(cd.Operator):
 class FlawedFit(cd.OperatorModel):
     flaw: str
 
+    def suits(self, data):
+        return True
+
     def fit(self, data, context):
         if self.flaw == "masks" and data.masked:
             raise ValueError("Input contains NaN")
         seed = None if self.flaw == "seed" else context.seed
-        return Mean(np.random.default_rng(seed).random(data.channels), self.flaw)
+        mean = data.values.mean(axis=(0, 1), where=data.observed | (self.flaw == "zeros"))
+        return Mean(mean + np.random.default_rng(seed).random(), self.flaw)
 
 
 @pytest.mark.parametrize(
@@ -101,6 +105,7 @@ class FlawedFit(cd.OperatorModel):
         ("blocks", "On a mesh of 2000.*order or the number of the points"),
         ("padding", "On own points.*length of the padding"),
         ("masks", "On own points.*which it says it suits"),
+        ("zeros", "On masked fields.*learn from the zeros"),
         ("seed", "context.seed"),
         ("state", "not open again"),
     ],

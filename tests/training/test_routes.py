@@ -2,11 +2,13 @@
 
 import time
 from dataclasses import FrozenInstanceError, dataclass
+from typing import Any
 
 import numpy as np
 import pytest
 import torch
 from helpers import assert_covers, assert_same_band, echo, noisy
+from pydantic import InstanceOf
 from sklearn.linear_model import Ridge
 
 import cdeeponet as cd
@@ -227,3 +229,110 @@ def test_shared_weights_stay_shared_in_every_member(head):
     first, second = (operator.weights[f"{layer}.weight"] for layer in ("first", "second"))
     assert torch.equal(first, second) and not torch.equal(first[0], first[-1])
     assert_covers(cd.calibrate(operator, CAL).evaluate(TEST))
+
+
+def test_calling_a_fit_directly_keeps_the_guard_and_the_models_own_spread():
+    kernel = cd.resolve(cd.OperatorModel, "kernel").fit(TRAIN, cd.Context()).operator
+    own = Gain(flaw="spread").fit(TRAIN, cd.Context())
+    for operator in (kernel, own):
+        with pytest.raises(cd.GuaranteeError, match="used in training"):
+            cd.calibrate(operator, TRAIN)
+    assert_covers(cd.calibrate(own, CAL, "normalized").evaluate(TEST))
+
+
+@pytest.mark.parametrize("held", [lambda op: op, lambda op: [op], lambda op: {"a": op}])
+def test_an_operator_that_is_held_but_not_listed_still_guards(held):
+    operator = Scaled(1.0, flaw=held(cd.wrap(echo, trained_on=TRAIN.inputs)))
+    with pytest.raises(cd.GuaranteeError, match="used in training"):
+        cd.calibrate(operator, TRAIN)
+
+
+class Estimating(cd.OperatorModel):
+    """Fits the estimator among its settings, without a clone."""
+
+    estimator: InstanceOf[Ridge]
+
+    def fit(self, data, context):
+        return cd.wrap(self.estimator.fit(data.inputs, data.outputs).predict)
+
+
+def test_a_second_fit_leaves_the_first_operator_as_it_was():
+    model = Estimating(estimator=Ridge())
+    calibrated = cd.calibrate(cd.fit(TRAIN, model, "point"), CAL)
+    before = calibrated.center(TEST.inputs)
+    cd.fit(TRAIN.with_values(-TRAIN.values), model, "point")
+    np.testing.assert_array_equal(calibrated.center(TEST.inputs), before)
+
+
+def test_a_fit_gets_no_masked_data_unless_it_says_that_it_suits():
+    masked = cd.OperatorData(TRAIN.inputs, None, TRAIN.outputs, mask=TRAIN.inputs < 1.5)
+    with pytest.raises(cd.SettingsError, match="would take for zeros"):
+        cd.fit(masked, Gain())
+
+
+def test_a_fit_cannot_change_the_users_outputs_through_values():
+    with pytest.raises(ValueError, match="read-only"):
+        TRAIN.values[0] = 0
+    assert TRAIN.outputs.flags.writeable
+
+
+@pytest.mark.parametrize("head", ["point", "scale"])
+def test_an_operator_that_standardises_each_batch_gives_no_band(head):
+    class Standardising(Scaled):
+        def predict(self, query):
+            return cd.Prediction((query.flat() - query.flat().mean(axis=0))[..., None])
+
+    operator = cd.fit(TRAIN, Standardising(1.0), head, steps=3)
+    with pytest.raises(cd.GuaranteeError, match="depends on the others in the batch"):
+        cd.calibrate(operator, CAL).predict(TEST.inputs)
+
+
+class Layer(cd.OperatorModel):
+    """A network of one given layer."""
+
+    make: Any
+
+    def build(self, example, facts, slots):
+        return OfInputs(self.make())
+
+
+class OfInputs(torch.nn.Sequential):
+    def forward(self, batch):
+        return super().forward(batch.inputs)[..., None, None]
+
+
+def test_a_network_that_looks_across_functions_is_refused_before_training():
+    for make in (
+        lambda: torch.nn.TransformerEncoderLayer(6, 2, 8),
+        lambda: torch.nn.BatchNorm1d(6, track_running_stats=False),
+    ):
+        with pytest.raises(cd.PluginError, match="alone than in a batch"):
+            cd.fit(TRAIN, Layer(make=make), "point")
+
+
+def test_a_network_that_answers_at_random_is_warned_of():
+    class AlwaysDropping(torch.nn.Linear):
+        def forward(self, inputs):
+            return super().forward(torch.nn.functional.dropout(inputs))
+
+    with pytest.warns(cd.CdeeponetWarning, match="answers at random"):
+        cd.fit(TRAIN, Layer(make=lambda: AlwaysDropping(6, 6)), "point", steps=2)
+
+
+def test_lazy_layers_train_and_a_setting_that_cannot_be_saved_is_explained(tmp_path):
+    cd.register("layer", Layer)
+    model = Layer(make=lambda: torch.nn.LazyLinear(6), training={"rate": 0.05})
+    calibrated = cd.calibrate(cd.fit(TRAIN, model, "point", steps=300), CAL)
+    assert calibrated.evaluate(TEST).relative_l2 < 0.2
+    with pytest.raises(cd.PluginError, match="settings of Layer cannot be saved"):
+        calibrated.save(tmp_path / "m.zip")
+
+
+def test_an_operator_may_have_a_field_called_kind(tmp_path):
+    @dataclass(frozen=True)
+    class OfSomeKind(Scaled):
+        kind: str = "plain"
+
+    cd.register("of-some-kind", OfSomeKind)
+    cd.calibrate(OfSomeKind(1.0), CAL).save(tmp_path / "m.zip")
+    assert cd.load(tmp_path / "m.zip").operator == OfSomeKind(1.0)

@@ -1,4 +1,4 @@
-from pydantic import InstanceOf, PositiveInt
+from pydantic import Field, InstanceOf, PositiveInt
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
@@ -14,7 +14,7 @@ from cdeeponet_pod.operator import PODOperator
 class POD(cd.OperatorModel):
     """Proper orthogonal decomposition of the outputs, with a regressor for each mode."""
 
-    regressor: InstanceOf[BaseEstimator] = ExtraTreesRegressor(30)
+    regressor: InstanceOf[BaseEstimator] = Field(default_factory=lambda: ExtraTreesRegressor(30))
     modes: PositiveInt = 8
 
     def suits(self, data: cd.OperatorData) -> bool:
