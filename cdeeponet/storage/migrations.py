@@ -51,6 +51,11 @@ def _learned_in_version_4(old: Tree) -> tuple[str, Tree]:
     """The operator's new name, and its state."""
     model, facts, weights = old["model"], old["facts"], old["weights"]
     name = model["name"] if model["package"] == "cdeeponet" else None
+    # A user's subclass of a built-in model has a name of its own, and is known by its facts.
+    if {"centres", "root", "per_point"} <= facts.keys() and not weights:
+        name = "kernel"
+    elif {"gauged", "periodic"} <= facts.keys():
+        name = "local"
     if name in ("kernel", "trend"):
         return name, {"normaliser": old["frame"], "facts": facts}
     if name == "local":

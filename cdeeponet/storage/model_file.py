@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -53,14 +52,8 @@ def save(calibrated: Calibrated, path: PathLike) -> None:
     function = functional.rule if functional and callable(functional.rule) else None
     # Outside code may have changed by the time that the file is opened.
     if models or function or registry.packages_in(tree) != {registry.BUILT_IN}:
-        tree["witnesses"] = list(
-            map(
-                _confirmed,
-                calibrated.witnesses,
-                calibrated.scored_operators,
-                repeat(calibrated.scorer),
-            )
-        )
+        pairs = zip(calibrated.witnesses, calibrated.scored_operators, strict=True)
+        tree["witnesses"] = [_confirmed(*pair, calibrated.scorer) for pair in pairs]
     with replacing(path) as scratch:
         write_archive(scratch, tree)
         if registry.packages_in(tree["operator"]) != {registry.BUILT_IN}:
@@ -138,7 +131,7 @@ def _require_reopening(path: Path, models: list[Any], functional: Any) -> None:
     except CdeeponetError as error:
         raise PluginError(
             "The model was not saved, since it would not open again with the same bands. A plugin "
-            f"must keep all that it has fitted in its state, weights or facts, and list the "
+            "must keep all that it has fitted in its state, weights or facts, and list the "
             f"operators that it calls in `parts`. {error}"
         ) from error
 

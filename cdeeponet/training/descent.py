@@ -50,7 +50,7 @@ class Descent:
     """One network on its way through one schedule, which may be run in parts.
 
     Each step's randomness follows from the seed and its number, so a pause or a checkpoint
-    changes nothing.
+    changes no step.
     """
 
     def __init__(self, job: Job, network: nn.Module, seed: int) -> None:
@@ -86,7 +86,7 @@ class Descent:
                 saved_at = time.monotonic()
             progress.step += 1
             batch = next(batches)
-            with seeded(self.seed + progress.step, context.device):
+            with seeded(hash((self.seed, progress.step)), context.device):
                 self._step(batch)
                 if progress.step >= progress.next_validation and self._has_stalled():
                     progress.stalled = True
@@ -136,9 +136,8 @@ class Descent:
         if options.checkpoint_folder is None:
             return None
         steps, timed = context.budget.steps_for(job.settings.steps), bool(context.budget.deadline)
-        return checkpoints.Checkpoint(
-            options.checkpoint_folder, options.checkpoint_key
-        ).depending_on(
+        of_the_fit = checkpoints.Checkpoint(options.checkpoint_folder, options.checkpoint_key)
+        return of_the_fit.depending_on(
             (job.operator.model, job.operator.head, job.settings, steps, timed, self.seed, until),
             *job.train.tensors,
             *job.validation.tensors,

@@ -86,6 +86,7 @@ def fit(
             deadline=seconds and time.monotonic() + seconds,
             steps=None if steps is None else whole_number(steps, "steps"),
         ),
+        name=name,
         seed=seed,
         split_seed=seed,
         device=str(chosen),
@@ -95,7 +96,7 @@ def fit(
             physics=None if physics is None else _equation(physics, seed),
             batch_size=None if batch_size is None else whole_number(batch_size, "batch_size"),
         ),
-    ).child(name)
+    )
     if len(np.unique(train.query.fingerprints)) < 2:
         raise DataError("Training needs at least 2 functions with different inputs.")
     with plain_torch(chosen, gradients=True):

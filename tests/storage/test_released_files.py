@@ -10,6 +10,9 @@ import pytest
 from helpers import echo
 
 import cdeeponet as cd
+from cdeeponet.storage import archive
+from cdeeponet_plugins.models.kernel import Kernel
+from cdeeponet_plugins.models.local import Local
 
 FILES = sorted(Path(__file__).parent.glob("format-*/*.zarr.zip"))
 
@@ -20,3 +23,22 @@ def test_a_released_file_gives_the_bands_that_it_gave(path):
         band = cd.load(path, model=echo).predict(expected["inputs"], alpha=0.2)
         for name in ("center", "lower", "upper", "p_values"):
             np.testing.assert_allclose(getattr(band, name), expected[name], rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("parent", [Kernel, Local])
+def test_a_users_subclass_of_a_built_in_model_opens_too(
+    parent, tmp_path, monkeypatch, fresh_registry
+):
+    class Mine(parent):
+        pass
+
+    path = Path(__file__).parent / "format-3" / f"{parent.__name__.lower()}-scale.zarr.zip"
+    with monkeypatch.context() as old:
+        old.setattr(archive, "migrated", lambda tree, version: tree)
+        old.setattr(archive, "FORMAT_VERSION", 3)
+        tree = archive.read_archive(path)
+        tree["operator"]["base"]["model"] |= {"name": "mine", "package": "__main__"}
+        archive.write_archive(tmp_path / "m.zip", tree)
+    cd.register("mine", Mine)
+    inputs = np.ones((1, 8))
+    np.testing.assert_array_equal(*(cd.load(p).center(inputs) for p in (path, tmp_path / "m.zip")))

@@ -46,8 +46,8 @@ class Local(cd.OperatorModel):
         size = min(self.training.batch_size, max(2, _NODES_IN_A_BATCH // nodes))
         cost = size * nodes * (1 + len(layout.grid)) / (2 * _NODES_IN_A_BATCH)
         steps = round(self.training.steps / min(max(cost, 1), 4))
-        recipe = self.training.model_copy(update={"batch_size": size, "steps": steps})
-        return self.model_copy(update={"training": recipe})
+        settings = self.training.model_copy(update={"batch_size": size, "steps": steps})
+        return self.model_copy(update={"training": settings})
 
     @staticmethod
     def _layout_of(data: cd.OperatorData) -> FieldLayout | None:
