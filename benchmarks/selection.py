@@ -28,7 +28,6 @@ WITHOUT = {
     "out-of-reach": Policy(out_of_reach=1e300),
     "pass-on": Policy(pass_on=False),
     "optimism": Policy(optimism=0),
-    "blend": Policy(blend_gain=0),
 }
 
 

@@ -4,9 +4,7 @@ import torch
 from helpers import assert_same_band, noisy
 
 import cdeeponet as cd
-from cdeeponet import toolkit
 from cdeeponet_plugins.models.auto import Auto
-from cdeeponet_plugins.models.trials import Judge, Trial
 
 pytestmark = pytest.mark.usefixtures("fresh_registry")
 
@@ -40,18 +38,6 @@ def test_a_third_party_can_win_and_a_broken_one_is_skipped():
     notes = cd.fit(cd.OperatorData(u, None, np.sign(u)), head="point", steps=5).origin.notes
     assert notes["Chosen"].startswith("signs")
     assert notes["Skipped"] == "broken: no licence server"
-
-
-def test_independent_errors_are_blended_evenly():
-    data, rng = noisy(500), np.random.default_rng(1)
-    judge, trials = Judge(data, 0.05), []
-    for name in "ab":
-        guess = cd.Prediction(data.values + rng.normal(size=data.values.shape))
-        fit = toolkit.Validated(cd.Given(), data, guess)
-        trials.append(Trial(name, judge.score(fit), fit))
-    blend = judge.blend(*trials)
-    assert blend.name == "50% a and 50% b"
-    assert blend.score / trials[0].score == pytest.approx(0.5**0.5, abs=0.06)
 
 
 class Constant(torch.nn.Module):

@@ -13,7 +13,7 @@ from cdeeponet_plugins.models.trials import Judge, Trial
 
 
 class Auto(cd.OperatorModel):
-    """Chooses among the models that suit the data by successive halving, and may blend two."""
+    """Chooses among the models that suit the data by successive halving."""
 
     validates_itself = True
     policy: ClassVar[Policy] = Policy()
@@ -43,17 +43,8 @@ class Auto(cd.OperatorModel):
         if not trials:
             nothing = cd.SettingsError("No model suits these data.")
             raise next(iter(candidates.failures.values()), nothing)
-        best = trials[0] if context.needs_network else self._best_or_blend(trials, judge)
-        notes = _notes(best, trials, candidates.failures)
-        return replace(best.fit, operator=best.fit.operator.with_notes(notes))
-
-    def _best_or_blend(self, trials: list[Trial], judge: Judge) -> Trial:
-        best, *others = trials
-        if len(judge.held_out) < self.policy.blend_functions:
-            return best
-        blends = (judge.blend(best, other) for other in others)
-        better = [blend for blend in blends if blend.score < self.policy.blend_gain * best.score]
-        return min(better, key=lambda blend: blend.score, default=best)
+        best, notes = trials[0].fit, _notes(trials, candidates.failures)
+        return replace(best, operator=best.operator.with_notes(notes))
 
 
 class _Candidates:
@@ -111,9 +102,10 @@ class _Candidates:
             self.failures[name] = error
 
 
-def _notes(best: Trial, trials: list[Trial], failures: dict[str, Exception]) -> dict[str, str]:
+def _notes(trials: list[Trial], failures: dict[str, Exception]) -> dict[str, str]:
     ranking = ", ".join(f"{trial.name} {trial.score:.2g}" for trial in trials)
-    notes = {"Chosen": f"{best.name}, by interval score on held-out training functions ({ranking})"}
+    best = trials[0].name
+    notes = {"Chosen": f"{best}, by interval score on held-out training functions ({ranking})"}
     if failures:
         notes["Skipped"] = "; ".join(f"{name}: {why}" for name, why in failures.items())
     return notes

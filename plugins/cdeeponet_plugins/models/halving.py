@@ -37,11 +37,6 @@ class Policy:
     optimism: float = 4
     """A network's score is raised by this, over the number of held-out functions. They chose its
     weights too, and with ten of them it would otherwise beat better closed forms by luck."""
-    blend_gain: float = 0.93
-    """A blend is taken only below this share of the best score, since it predicts more slowly and
-    leaves fewer errors to learn a spread from."""
-    blend_functions: int = 30
-    """On fewer held-out functions, such a gain is chance."""
 
 
 def successive_halving(

@@ -1,4 +1,4 @@
-"""Candidates of `auto` after a fit, scored and blended on held-out training functions."""
+"""Candidates of `auto` after a fit, scored on held-out training functions."""
 
 from dataclasses import dataclass
 
@@ -48,19 +48,3 @@ class Judge:
             outside = np.maximum(own - reach, 0).mean()
             logs.append(np.log(toolkit.interval_score(2 * reach, outside, self.alpha) + 1e-300))
         return float(np.exp(np.mean(logs)))
-
-    def blend(self, first: Trial, second: Trial) -> Trial:
-        """The best weighted mean of two trials, on the functions that both held out."""
-        hashes, other_hashes = (own.fit.held_out.query.fingerprints for own in (first, second))
-        _, rows, other_rows = np.intersect1d(hashes, other_hashes, return_indices=True)
-        held_out = first.fit.held_out[rows]
-        predictions = [first.fit.prediction.take(rows), second.fit.prediction.take(other_rows)]
-        own, other = (prediction.center for prediction in predictions)
-        share = min(
-            np.linspace(0.05, 0.6, 12).tolist(),
-            key=lambda share: self.constant_band(own + share * (other - own), held_out),
-        )
-        blend = cd.Blend([first.fit.operator, second.fit.operator], [1 - share, share])
-        fit = toolkit.Validated(blend, held_out, blend.combine(predictions))
-        name = f"{1 - share:.0%} {first.name} and {share:.0%} {second.name}"
-        return Trial(name, self.score(fit), fit)
