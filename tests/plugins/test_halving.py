@@ -59,5 +59,11 @@ def test_failures_leave_the_others():
 
 @pytest.mark.parametrize("useless", [0, 1, 20])
 def test_the_shares_of_the_winner_do_not_depend_on_the_number_of_candidates(useless):
-    others = {f"useless {number}": [9, 9] for number in range(useless)}
+    others = {f"useless {number}": [10, 10, 10] for number in range(useless)}
     assert select({}, others | {"a": [5, 4, 3]})[1]["a"] == [0.06, 0.1, 1]
+
+
+@pytest.mark.parametrize("slow", [[12, 5, 1], [12, 11, 1]])
+def test_a_useless_network_cannot_displace_a_slow_starter(slow):
+    useless = {name: [9.5, 9.5, 9.5] for name in "uv"}
+    assert select({"k": 3}, useless | {"slow": slow})[0][0] == "slow"

@@ -1,7 +1,7 @@
 """Successive halving: every candidate gets a little of the budget, and the best get more.
 
-It sees only names and scores. Each rule is here because leaving it out cost score or time in
-`benchmarks/selection.py`; `docs/benchmarks.md` has the table.
+It sees only names and scores. `benchmarks/selection.py` measures what each rule is worth, and
+`docs/benchmarks.md` has the table.
 """
 
 from collections.abc import Callable, Iterable
@@ -31,6 +31,9 @@ class Policy:
     Single precision cannot get there, and smooth operators are done in seconds."""
     out_of_reach: float = 100
     """A network whose score is this many times the best leaves, since it never catches up."""
+    learned: float = 0.9
+    """Above this share of the mean output's score, a slow starter cannot be told from a useless
+    model. Such networks go on together or not at all, so that neither can displace the other."""
     pass_on: bool = True
     """Whether a finalist that stops improving leaves the budget to the runner-up. A network that
     learns quickly often overfits soon after."""
@@ -77,14 +80,23 @@ def successive_halving(
             and trial.score <= policy.out_of_reach * ranking[0].score
         ]
 
+    def admitted(names: list[str], places: int | None) -> list[str]:
+        """The best of these ranked names; all, if a place would go to one that learned nothing."""
+        if places is None or len(names) <= places:
+            return names
+        last = trials[names[places - 1]]
+        return names if last.score > policy.learned * score_of_the_mean else names[:places]
+
     if run(closed_forms, policy.closed_form_share) and (
         ranked()[0].score <= policy.exact * score_of_the_mean
     ):
         return ranked()
     *early_rounds, final = policy.rounds
     for places, share in early_rounds:
-        networks = contenders(run(networks[:places], share))
-    finalists = run(networks[: final.places], final.share)
+        networks = contenders(run(admitted(networks, places), share))
+    chosen = admitted(networks, final.places)
+    finalists = run(chosen, final.share)
     if not finalists or (policy.pass_on and all(trials[name].stalled for name in finalists)):
-        run(contenders(networks[final.places :])[:1], final.share)
+        others = contenders([name for name in networks if name not in chosen])
+        run(admitted(others, 1), final.share)
     return ranked()

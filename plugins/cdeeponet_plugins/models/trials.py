@@ -36,7 +36,9 @@ class Judge:
 
     def score_of_the_mean(self) -> float:
         """Of predicting the mean output, whatever the input."""
-        return self.constant_band(self.held_out.values.mean(axis=0), self.held_out)
+        data = self.held_out
+        mean = data.values.sum(axis=0) / np.maximum(data.observed.sum(axis=0), 1)
+        return self.constant_band(mean, data)
 
     def constant_band(self, center: cd.Array, data: cd.OperatorData) -> float:
         """The interval score of the best band of constant width around this centre. It is the
