@@ -34,7 +34,7 @@ from cdeeponet.training.routes import fit_on_all, having_seen
 from cdeeponet.training.speed import seconds_of
 from cdeeponet.training.spread_fitting import fit_center_then_spread
 
-_SHARE_FOR_STANDARDISING = 0.02
+_SHARE_FOR_STANDARDISING = 0.04
 """Of a budget of seconds, for one window. Every stage standardises its own."""
 
 

@@ -58,6 +58,7 @@ class _Candidates:
         self.failures: dict[str, Exception] = {}
         self._paused: dict[str, toolkit.NetworkTraining] = {}
         self._reached: dict[str, float] = defaultdict(float)
+        self._has_a_result = False
 
     def add(self, name: str) -> None:
         """Unless it does not suit the data, or is no network where one is needed."""
@@ -67,7 +68,7 @@ class _Candidates:
 
     def try_out(self, name: str, share: float) -> Trial | None:
         """Give a candidate a further share of the budget. None if it fails, or time is up."""
-        if self._reached[name] and not self.context.budget.seconds_left():
+        if self._has_a_result and not self.context.budget.seconds_left():
             return None
         self._reached[name] = min(1.0, self._reached[name] + share)
         with self.skipping_failures(name):
@@ -75,6 +76,7 @@ class _Candidates:
             score = self.judge.score(fit)
             if self.models[name].by_gradient:
                 score *= 1 + self.optimism / len(self.judge.held_out)
+            self._has_a_result = True
             return Trial(name, score, fit, stalled)
         return None
 
