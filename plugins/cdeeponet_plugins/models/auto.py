@@ -38,7 +38,7 @@ class Auto(cd.OperatorModel):
             [name for name, model in candidates.models.items() if model.by_gradient],
             candidates.try_out,
             judge.score_of_the_mean(),
-            self.policy,
+            self.policy if context.budget.deadline else replace(self.policy, pass_on=False),
         )
         if not trials:
             nothing = cd.SettingsError("No model suits these data.")

@@ -35,8 +35,8 @@ class Policy:
     """Above this share of the mean output's score, a slow starter cannot be told from a useless
     model. Such networks go on together or not at all, so that neither can displace the other."""
     pass_on: bool = True
-    """Whether a finalist that stops improving leaves the budget to the runner-up. A network that
-    learns quickly often overfits soon after."""
+    """Whether a finalist that stops improving leaves the time to the runner-up. A network that
+    learns quickly often overfits soon after. Without a deadline this only made fits longer."""
     optimism: float = 4
     """A network's score is raised by this, over the number of held-out functions. They chose its
     weights too, and with ten of them it would otherwise beat better closed forms by luck."""
