@@ -39,7 +39,7 @@ def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Beh
     at_few = _output_or_none(network, batch.take(slice(None), few))
     if at_few is not None and _same(at_few, output[:, few]):
         return Behaviour(double=double)
-    backwards = _output_or_none(network, batch.take(slice(None), order.sort().values.flip(0)))
+    backwards = _output_or_none(network, batch.take(slice(None), torch.arange(batch.size).flip(0)))
     ignores_coords = backwards is None or _same(backwards, output)
     only_at = domain.points if ignores_coords and domain.shared else None
     return Behaviour(across_points=True, only_at=only_at, double=double)

@@ -32,6 +32,7 @@ def fit_center_then_spread(
     """Fit the model, freeze it, and train a small network on its errors with the head's loss."""
     spread = SpreadModel()
     share = 1 - _share_of_time(spread, context)
+    # The fit's own seed, so that the model starts as it would under the point head.
     center = fit_model(model, data, replace(context.child("centre", share), seed=context.seed))
     errors = _as_center_only(_errors_to_learn_from(center, data, context))
     if len(errors.held_out) <= _FEW_FUNCTIONS:

@@ -35,8 +35,10 @@ class Ensemble(MembersHead):
             weights = [network.member(0) for network in (first.operator, *others)]
             head = self.model_copy(update={"noise": self.noise_of(first)})
             return first.operator.with_members(weights, head)
-        parts = [toolkit.fit_model(model, _some(data, stage), stage).operator for stage in stages]
-        return EnsembleOperator([first.operator, *parts], self._noise_by_channel(first))
+        fits = [toolkit.fit_model(model, _subsample(data, stage), stage) for stage in stages]
+        return EnsembleOperator(
+            [fit.operator for fit in (first, *fits)], self._noise_by_channel(first)
+        )
 
     def _stages(self, context: cd.Context) -> Iterator[cd.Context]:
         """Each member gets an equal share of the time that is left when it starts."""
@@ -54,7 +56,8 @@ class Ensemble(MembersHead):
         return _root_mean_square(first.prediction.center - held_out.values, (0, 1), observed)
 
 
-def _some(data: cd.OperatorData, stage: cd.Context) -> cd.OperatorData:
+def _subsample(data: cd.OperatorData, stage: cd.Context) -> cd.OperatorData:
+    """The functions that this member sees: a random share, or all if there are too few."""
     if len(data.representatives) < 3:
         return data
     kept, _ = replace(stage, split_seed=stage.seed).hold_out(data, _LEFT_OUT)

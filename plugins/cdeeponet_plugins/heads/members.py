@@ -23,7 +23,8 @@ class MembersHead(UncertaintyHead):
         variance = (members[..., 0] - center).square().mean(0)
         if self.add_noise and self.noise is not None:
             variance = variance + self.noise**2
-        return center, variance.sqrt(), variance.sqrt()
+        deviation = variance.sqrt()
+        return center, deviation, deviation
 
     def noise_of(self, first: TrainedNetwork) -> float:
         """The `noise` that was given, or else the first member's on its held-out functions."""
