@@ -33,7 +33,7 @@ def cross_calibrate(
     guarantee: str | Guarantee = "pointwise",
     *,
     functional: Any = None,
-    bounds: tuple[Any, Any] | None = None,
+    bounds: Any = None,
     seed: int = 0,
 ) -> Calibrated:
     """CV+, for too few runs to spare a calibration set. It guarantees only about 1 - 2α.
@@ -70,13 +70,15 @@ def cross_calibrate(
     if any(own.scorer.score != scored[0].scorer.score for own in scored):
         raise GuaranteeError("The folds' operators suit different scores. Choose one with score=.")
     description = f"{folds} folds of {operators[0].origin.description}"
-    origin = Origin(description, np.unique(fingerprints_of(data)))
+    origin = Origin(
+        description, np.unique(fingerprints_of(data)), plausible=operators[0].origin.plausible
+    )
     blend = Blend(operators, np.full((folds, 1), 1 / folds)).with_origin(origin)
     return Calibrated(
         blend,
         scored[0].scorer,
         Folds.of([own.scores for own in scored], units, NewFunction.of(data, ties=False)),
-        Support.of(data, scorer.layout.masked),
+        Support.of(data, scorer.schema.masked),
         NoveltyDetector.of(data, None),
         CalibrationSample.of(data),
         tuple(own.witness for own in scored),

@@ -7,6 +7,8 @@ from inspect import currentframe
 from itertools import takewhile
 from traceback import walk_stack
 
+_MOST_CHOICES = 40
+
 
 class CdeeponetError(Exception):
     """Base of the errors whose message is meant for the user."""
@@ -54,6 +56,8 @@ def warn(message: str) -> None:
 def unknown(what: str, name: object, choices: Iterable[str]) -> str:
     """The message for a name that is not among the choices."""
     choices = sorted(choices)
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(choices) or '(none)'}."
+    spelled = {choice.lower(): choice for choice in choices}
+    nearest = difflib.get_close_matches(str(name).lower(), spelled, n=1)
+    hint = f" Did you mean {spelled[nearest[0]]!r}?" if nearest else ""
+    listed = ", ".join(choices[:_MOST_CHOICES]) + (", …" if len(choices) > _MOST_CHOICES else "")
+    return f"Unknown {what} {name!r}.{hint} Choose from: {listed or '(none)'}."

@@ -8,10 +8,13 @@ from typing import Any
 import click
 
 import cdeeponet as cd
+from cdeeponet.cli.limits import limits_of
 from cdeeponet.conformal.functionals import NAMES
 from cdeeponet.conformal.guarantees import Guarantee, as_guarantee
 from cdeeponet.errors import unknown
-from cdeeponet.files.assembly import Assembly
+from cdeeponet.files.formats import holds_tables
+from cdeeponet.files.opening import contents_of
+from cdeeponet.files.options import Options
 
 
 def guarantee_of(text: str) -> Guarantee:
@@ -22,19 +25,24 @@ def guarantee_of(text: str) -> Guarantee:
     return cd.FractionOfPoints(gamma)
 
 
-def take_reading(given: dict[str, Any], file: Path) -> Assembly:
-    own = {field.name for field in fields(Assembly)} - {"low_fidelity"}
-    return Assembly(file, **{name: given[name] for name in own & given.keys()})
+def take_reading(given: dict[str, Any], file: Path) -> Options:
+    own = {field.name for field in fields(Options)} - {"low_fidelity"}
+    return Options(file, **{name: given[name] for name in own & given.keys()})
 
 
-def take_calibration(given: dict[str, Any], reading: Assembly) -> dict[str, Any]:
+def take_calibration(given: dict[str, Any], reading: Options) -> dict[str, Any]:
     """The keywords for `calibrate`."""
-    functional, bounds = given["functional"], (given["lowest"], given["highest"])
-    if functional is not None and functional not in NAMES and reading.path.exists():
-        file = reading.contents(reading.path)
+    functional = given["functional"]
+    if (
+        functional not in (None, *NAMES)
+        and reading.path.exists()
+        and not holds_tables(reading.path)
+    ):
+        file = contents_of(reading.path, reading)
         if not file.called(functional):
             raise cd.SettingsError(unknown("functional", functional, [*NAMES, *file.variables]))
         functional = file.in_memory(functional)
+    lowest, highest = limits_of(given["lowest"]), limits_of(given["highest"])
     score, settings = given["score"], given["settings"]["score"]
     if settings and not score:
         raise cd.SettingsError("The settings of a score need its name too: pass --score.")
@@ -42,7 +50,7 @@ def take_calibration(given: dict[str, Any], reading: Assembly) -> dict[str, Any]
         "score": score and cd.resolve(cd.ScoreFunction, score, **settings),
         "guarantee": guarantee_of(given["guarantee"]),
         "functional": functional,
-        "bounds": None if bounds == (None, None) else bounds,
+        "bounds": None if lowest is None and highest is None else (lowest, highest),
     }
 
 

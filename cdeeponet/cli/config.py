@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from cdeeponet.cli.limits import read_limits
 from cdeeponet.errors import SettingsError, unknown
 
 KINDS = ("problem", "model", "head", "score")
@@ -56,10 +57,14 @@ def _checked(path: Path, option: click.Parameter, value: Any) -> Any:
 
 
 def _single(path: Path, option: click.Parameter, value: Any) -> Any:
+    if option.callback is read_limits and type(value) in (int, float):
+        return str(value)
     kinds = {"integer": (int,), "float": (int, float), "boolean": (bool,), "text": (str, float)}
     if type(value) not in kinds.get(option.type.name, (str,)):
         raise SettingsError(f"{path}: {key_of(option)} = {value!r} is no {option.type.name}.")
-    if option.type.name == "path" or (option.name == "source" and Path(value).suffix):
+    names_a_file = option.name == "source" and bool(Path(value).suffix or "/" in value)
+    names_a_file |= option.name == "coords" and (path.parent / str(value)).is_file()
+    if option.type.name == "path" or names_a_file:
         return str(path.parent / value)
     return value
 

@@ -1,5 +1,6 @@
 """`cdeeponet inspect`: how a file will be read, or what a saved model is."""
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,22 +10,23 @@ import numpy as np
 import cdeeponet as cd
 from cdeeponet import registry
 from cdeeponet.cli.arguments import take_reading
-from cdeeponet.files import kinds
-from cdeeponet.files.assembly import Assembly
+from cdeeponet.data.divergence import Plausible
+from cdeeponet.data.schema import Schema
+from cdeeponet.files import kinds, notes
+from cdeeponet.files.assembly import assemble
+from cdeeponet.files.opening import by_part, sides_as_saved
+from cdeeponet.files.options import Options
 
 
 def inspect(file: Path, **given: Any) -> None:
     if file.suffix.lower() == ".zip" and kinds.MODEL.holds(file):
         _show(_model(file))
         return
-    parts = take_reading(given, file).by_part()
-    contents = parts[0].path
-    click.echo(f"{file} holds")
-    for key, variable in contents.variables.items():
-        more = f", axes {', '.join(variable.dims)}" if variable.dims else ""
-        if variable.units:
-            more += f", in {variable.units}"
-        click.echo(f"  {key:<20} {contents.shape(key)} {variable.values.dtype}{more}")
+    parts = by_part(take_reading(given, file))
+    for side in sides_as_saved(parts[0]):
+        click.echo(f"{side.name} holds")
+        for key, about in side.listing().items():
+            click.echo(f"  {key:<20} {about}")
     for reading in parts:
         click.echo(f"Its {reading.part} part is read as" if reading.part else "It is read as")
         _show(_data(reading), indent=2)
@@ -35,9 +37,10 @@ def _show(lines: dict[str, Any], indent: int = 0) -> None:
         click.echo(f"{' ' * indent}{name + ':':<13} {value}")
 
 
-def _data(reading: Assembly) -> dict[str, Any]:
+def _data(reading: Options) -> dict[str, Any]:
     try:
-        data = reading.data()
+        with warnings.catch_warnings(action="ignore", category=cd.CdeeponetWarning):  # in its notes
+            data = assemble(reading)
     except cd.DataError as error:
         return {"Not yet": error}
     functions = f"{len(data)}"
@@ -48,45 +51,24 @@ def _data(reading: Assembly) -> dict[str, Any]:
     summary = f"{values.min():.6g} to {values.max():.6g}, mean {values.mean():.6g}"
     if len(sample) < len(data):
         summary += f" (of the first {len(sample)} functions)"
+    plausible = Plausible.of(sample)
+    diverged = plausible.diverged(sample) if plausible else np.zeros(1, dtype=bool)
     return {
         "Functions": functions,
-        **_shapes(data.names, data.query.shapes, data.shape[1:], data.domain),
+        **data.notes,
+        **({"Diverged": sample.named(diverged)} if diverged.any() else {}),
         "Values": summary,
         "Missing": "some outputs, which are masked" if data.masked else "none",
     }
 
 
-def _shapes(
-    names: cd.Names, shapes: dict[str, Any], output: Any, domain: cd.Domain | None
-) -> dict[str, Any]:
-    keys = names.inputs if len(names.inputs) == len(shapes) == 1 else shapes
-    where = "each function's own"
-    if domain is not None and domain.shared:
-        spans = zip(domain.points.min(axis=(0, 1)), domain.points.max(axis=(0, 1)), strict=True)
-        where = ", ".join(
-            f"{names.label(names.axis(i, domain.dimension))} from {low:.6g} to {high:.6g}"
-            for i, (low, high) in enumerate(spans)
-        )
-        if domain.coords is None:
-            where += " (no coordinates found)"
-    outputs = f"{names.label(names.outputs)} {output}"
-    if names.channels:
-        outputs += f", channels {', '.join(names.channels)}"
-    return {
-        "Inputs": ", ".join(f"{k} {s}" for k, s in zip(keys, shapes.values(), strict=True)),
-        "Outputs": outputs,
-        "Points": where,
-    }
-
-
 def _model(file: Path) -> dict[str, Any]:
     """From what is stored, so that it needs neither torch nor the model's plugins."""
-    from cdeeponet.conformal.layout import Layout
     from cdeeponet.storage.archive import read_archive
 
     state = read_archive(file)
     scorer, rule = state["scorer"], state["rule"]
-    layout, guarantee = Layout.restore(scorer["layout"]), scorer["guarantee"]
+    schema, guarantee = Schema.restore(scorer["schema"]), scorer["guarantee"]
     groups = rule["scores"] if rule["kind"] == "split" else ()
     counts = [int(np.max(scores["readings"][0]["counts"])) for _, scores in groups]
     calibration = rule["kind"]
@@ -95,7 +77,7 @@ def _model(file: Path) -> dict[str, Any]:
     return {
         "Model": state["origin"]["description"],
         **state["origin"]["notes"],
-        **_shapes(layout.names, layout.shapes, layout.output_shape, layout.grid),
+        **notes.of_schema(schema),
         "Guarantee": " ".join(map(str, [guarantee["name"], *guarantee["params"].values()])),
         "Score": scorer["score"]["name"],
         "Calibration": calibration,

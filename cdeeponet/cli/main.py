@@ -1,6 +1,9 @@
 """Commands and their options. The work is imported only once a command runs."""
 
+import errno
+import os
 import pkgutil
+import sys
 import warnings
 from typing import Any
 
@@ -12,6 +15,16 @@ from cdeeponet.errors import CdeeponetError, unknown
 
 class _Commands(click.Group):
     """Errors and warnings reach the user as one line each."""
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().main(*arguments, **options)
+        except OSError as error:  # every file has errors of its own, so it is standard output
+            if error.errno not in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT):
+                raise
+            # Python would try again as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(f"Error: Cannot write to standard output: {error.strerror}.")
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -38,7 +51,7 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("source", metavar="PROBLEM|FILE")
+@click.argument("source", metavar="PROBLEM|FILE|FOLDER")
 @options.outputs_file
 @options.out("DIR", "The folder for results.")
 @options.data_keys
@@ -60,9 +73,9 @@ def main() -> None:
 def run(**given: Any) -> None:
     """Split, fit, calibrate and evaluate.
 
-    Takes a built-in problem, a file of runs, or a file of inputs and a file of outputs. Writes
-    model.zarr.zip, metrics.json, report.html and run.toml. If it is stopped, the same command
-    resumes.
+    Takes a built-in problem, a file of runs, a file of inputs and a file of outputs, or a folder
+    of tables. Writes model.zarr.zip, metrics.json, report.html and run.toml. If it is stopped, the
+    same command resumes.
     """
     _do("run:run", given)
 
@@ -103,19 +116,15 @@ def inspect(**given: Any) -> None:
 
 @main.command()
 @options.model_and_file
-@options.out("FILE", "The .npz, .mat, .csv, .nc or .zarr file for the bands.")
+@options.out("FILE", "For the bands: .csv, .xlsx, .parquet, .npz, .mat, .nc or .zarr.")
 @options.inputs
 @options.layout
 @options.weights
 @options.level
 @options.key("--mask", "The array that marks the values that will be observed.")
 @options.clusters
-@click.option(
-    "--exceeds",
-    type=float,
-    help="Also answer whether each output, or the functional that was calibrated, is above this.",
-)
-@click.option("--falls-below", type=float, help="Likewise, whether it is below this.")
+@options.limit("--exceeds", "Also answer whether each output, or the one named, is above this.")
+@options.limit("--falls-below", "Likewise, whether it is below this.")
 def predict(**given: Any) -> None:
     """Write the bands of a saved MODEL for the inputs in FILE."""
     _do("saved:predict", given)
@@ -144,7 +153,7 @@ def evaluate(**given: Any) -> None:
 @options.calibration
 @options.settings
 def calibrate(**given: Any) -> None:
-    """Calibrate a saved MODEL anew on the runs in FILE, without training."""
+    """Calibrate a saved MODEL anew on those runs in FILE that it was not trained on."""
     _do("saved:calibrate", given)
 
 

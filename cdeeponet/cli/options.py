@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from cdeeponet.cli.config import read_config, read_settings
+from cdeeponet.cli.limits import read_limits
 
 Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
@@ -30,6 +31,12 @@ def _keys(name: str, help: str) -> Decorator:
         return [key for keys in given for key in keys.split(",")]
 
     return click.option(name, metavar="KEY[,KEY]", multiple=True, callback=split, help=help)
+
+
+def limit(name: str, help: str) -> Decorator:
+    return click.option(
+        name, metavar="[NAME=]VALUE", multiple=True, callback=read_limits, help=help
+    )
 
 
 def out(metavar: str, help: str) -> Decorator:
@@ -58,17 +65,19 @@ def _apart(part: str) -> Decorator:
     )
 
 
-inputs = _keys("--inputs", "The array, or arrays, with the input functions.")
+inputs = _keys("--inputs", "The arrays or columns with the inputs.")
 layout = _all(
-    _keys("--coords", "The array with the coordinates, or one for each axis."),
+    _keys("--coords", "The arrays, columns or files with the coordinates."),
     key("--groups", "The array with each function's regime, for a guarantee in each."),
     click.option("--part", help="train, calibration or test, of a file that is split already."),
     click.option("--runs-last/--runs-first", default=None, help="Which axis counts the runs."),
     click.option("--header/--no-header", default=None, help="Whether numbers head a table."),
-    click.option("--decimal", metavar=",", help="For a table in which 1,234 is less than two."),
+    click.option("--decimal", metavar=",|.", help="For a table in which 1,234 is in doubt."),
+    key("--ids", "The column with each run's id, on which two tables are joined."),
+    _keys("--sheets", "The sheet of a workbook, or the inputs' and then the outputs'."),
 )
 outputs = _all(
-    _keys("--outputs", "The array with the output functions, or one for each channel."),
+    _keys("--outputs", "The arrays or columns with the outputs."),
     click.option("--channel-axis", type=int, help="The axis of the outputs' channels, or 0."),
     key("--mask", "The array that marks observed outputs."),
     clusters,
@@ -117,6 +126,6 @@ calibration = _all(
     click.option("--score", help="By default the one that suits the head."),
     guarantee,
     click.option("--functional", help="max, min, mean, integral, or the key of weights to sum by."),
-    click.option("--lowest", type=float, help="A bound that the output never goes below."),
-    click.option("--highest", type=float, help="A bound that the output never goes above."),
+    limit("--lowest", "A bound that the output never goes below."),
+    limit("--highest", "A bound that the output never goes above."),
 )

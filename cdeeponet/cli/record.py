@@ -62,6 +62,8 @@ def run_record(out: Path, found: dict[str, Any]) -> str:
         value = context.params.get(str(option.name))
         if option.name == "source" and value not in cd.names(cd.Problem):
             value = Path(str(value))
+        if option.name == "coords" and value:
+            value = [Path(key) if Path(key).is_file() else key for key in value]
         if option.name not in _UNRECORDED and value not in (None, [], ()):
             table[key_of(option)] = written(value)
     for kind in KINDS:
@@ -73,6 +75,7 @@ def run_record(out: Path, found: dict[str, Any]) -> str:
 
 def _from_folder(path: Path, folder: Path) -> str:
     try:
-        return Path(os.path.relpath(path, folder)).as_posix()
+        relative = Path(os.path.relpath(path, folder))
+        return relative.as_posix() + "/" * (path.is_dir() and not relative.suffix)
     except ValueError:  # no relative path leads to another Windows drive
         return path.as_posix()

@@ -109,7 +109,8 @@ class Run:
                 calibrated = make(parts)
                 if scratch is None:
                     return
-                setup = {_TITLES[name]: f"{len(parts[name])}" for name in wanted[:-1]}
+                setup = _reading(parts, wanted[0])
+                setup |= {_TITLES[name]: f"{len(parts[name])}" for name in wanted[:-1]}
                 if (cal := parts["calibration"]).equal_inputs == TIES and cal.repeated.any():
                     distinct = len(np.unique(cal.query.fingerprints))
                     setup["Distinct among them"] = f"{distinct}; equal ones count one by one"
@@ -185,6 +186,13 @@ class Run:
             raise cd.GuaranteeError(
                 f"The split leaves too few calibration functions. {WHICH_READING}"
             )
+
+
+def _reading(parts: Parts, first: str) -> dict[str, str]:
+    """What each column or array was used for, and what was left out of any file."""
+    lines = dict(parts[first].notes)
+    left_out = dict.fromkeys(own for part in parts.values() if (own := part.notes.get("Left out")))
+    return lines | ({"Left out": "; ".join(left_out)} if left_out else {})
 
 
 def _warn_of_shift(train: cd.OperatorData, cal: cd.OperatorData) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 
 import cdeeponet as cd
 from cdeeponet.cli.arguments import refuse_overwriting, show, take_calibration, take_reading
+from cdeeponet.cli.limits import Limits, limits_of
 from cdeeponet.conformal.online import Online
 from cdeeponet.errors import warn
 from cdeeponet.files import kinds
-from cdeeponet.files.assembly import Assembly
 from cdeeponet.files.by_schema import read_like, read_query
+from cdeeponet.files.options import Options
 from cdeeponet.files.writing import BANDS, prepare
 
 _QUESTIONS = {"exceeds": "above", "falls_below": "below"}
@@ -25,14 +26,15 @@ def predict(
     folder = prepare(out)
     BANDS.require_replaceable(out)
     calibrated = cd.load(model, device=given["device"])
-    inputs, coords, labels = read_query(calibrated.scorer.layout, take_reading(given, file))
-    limits = {name: given[name] for name in ("exceeds", "falls_below") if given[name] is not None}
+    inputs, coords, labels = read_query(calibrated.scorer.schema, take_reading(given, file))
+    limits = {name: limits_of(given[name]) for name in _QUESTIONS if given[name]}
     band = calibrated.predict(inputs, coords, alpha, delta, **labels, spool=folder)
-    answers = {question: getattr(band, question)(limit) for question, limit in limits.items()}
+    answers = {question: _answers(band, question, limit) for question, limit in limits.items()}
     band.save(out, **answers)
     click.echo(band.promise)
     for question, answer in answers.items():
-        asked = f"Is the {band.subject} {_QUESTIONS[question]} {limits[question]:g}"
+        limit = "its limit" if isinstance(limits[question], dict) else f"{limits[question]:g}"
+        asked = f"Is the {band.subject} {_QUESTIONS[question]} {limit}"
         where = " at any of these points" if band.domain.size > 1 else ""
         click.echo(f"{asked}{where}? {_counted(answer, band.names)}")
     click.echo(f"Wrote bands for {len(band.center)} functions to {out}")
@@ -57,13 +59,21 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
     kinds.MODEL.require_replaceable(out)
     with cd.together() as group:
         earlier, data, reading = _open(given)
-        inputs = shift_to and read_query(earlier.scorer.layout, Assembly(shift_to))[0]
+        given_runs, data = (
+            len(data),
+            earlier.operator.unseen(data.assuming(earlier.scorer.schema.equal_inputs)),
+        )
+        inputs = shift_to and read_query(earlier.scorer.schema, Options(shift_to))[0]
         options = take_calibration(given, reading)
         calibrated = cd.calibrate(earlier.operator, data, shift_to=inputs, **options)
         calibrated.save(out)
         if group.is_main:
-            units = len(data.assuming(calibrated.scorer.layout.equal_inputs).representatives)
+            units = len(data.assuming(calibrated.scorer.schema.equal_inputs).representatives)
             independent = f", of which {units} are independent" if units < len(data) else ""
+            if trained := given_runs - len(data):
+                click.echo(
+                    f"Left out the {trained} of {given_runs} functions that it was trained on."
+                )
             click.echo(f"{calibrated} on {len(data)} functions{independent}. Wrote {out}")
             if units < (needed := cd.plan(0.05)):
                 warn(f"A 95% band needs {needed} independent functions, and will be infinite.")
@@ -82,17 +92,29 @@ def update(
     click.echo(f"Followed {len(data)} functions at alpha={updated.rule.alpha}, and wrote {out}")
 
 
+def _answers(band: cd.Band, question: str, limits: Limits) -> cd.Array:
+    """For each function and output; empty for an output that has no limit."""
+    asked: cd.Array = getattr(band, question)(limits)
+    if not isinstance(limits, dict):
+        return asked
+    found = np.full((len(asked), band.channels), "", dtype=asked.dtype)
+    found[:, [band.names.channel_called(name, band.channels) for name in limits]] = asked
+    return found.reshape(len(found), *band.center.shape[1 + len(band.domain.shape) :])
+
+
 def _counted(answers: cd.Array, names: cd.Names) -> str:
     """How often each answer was given, for each output."""
     columns, found = answers.reshape(len(answers), -1).T, []
     for channel, own in enumerate(columns):
+        if not own[0]:
+            continue
         counts = zip(*np.unique(own, return_counts=True), strict=True)
         name = f"{names.channel(channel, len(columns))}: " if len(columns) > 1 else ""
         found.append(name + ", ".join(f"{n} {word}" for word, n in counts))
     return "; ".join(found)
 
 
-def _open(given: dict[str, Any]) -> tuple[cd.Calibrated, cd.OperatorData, Assembly]:
+def _open(given: dict[str, Any]) -> tuple[cd.Calibrated, cd.OperatorData, Options]:
     calibrated = cd.load(given["model"], device=given["device"])
     reading = take_reading(given, given["file"])
-    return calibrated, read_like(calibrated.scorer.layout, reading), reading
+    return calibrated, read_like(calibrated.scorer.schema, reading), reading

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import cdeeponet as cd
-from cdeeponet.conformal.layout import Layout
+from cdeeponet.data.schema import Schema
 from cdeeponet.errors import unknown, warn
-from cdeeponet.files.assembly import Assembly
+from cdeeponet.files.assembly import assemble
 from cdeeponet.files.by_schema import read_like
+from cdeeponet.files.opening import by_part
+from cdeeponet.files.options import Options
 
 _PARTS = ("train", "calibration", "test")
 _PROBLEM_SIZES, _FILE_SHARES = (1000, 500, 1000), (0.6, 0.2, 0.2)
@@ -17,7 +19,7 @@ _PROBLEM_SIZES, _FILE_SHARES = (1000, 500, 1000), (0.6, 0.2, 0.2)
 @dataclass(frozen=True)
 class Sources:
     source: str
-    reading: Assembly
+    reading: Options
     calibration_files: tuple[Path, ...]
     test_files: tuple[Path, ...]
     split: tuple[float, ...] | None
@@ -65,20 +67,22 @@ class Sources:
             raise cd.SettingsError("--points and a problem's settings do not apply to a file.")
         if self.low_fidelity:
             low = replace(reading, path=self.low_fidelity, outputs_path=None)
-            reading = replace(reading, low_fidelity=replace(low, groups=None, clusters=None).data())
-        (_, first), *more = self._usable(reading.by_part()).items()
-        layout, apart = Layout.of(data := first.data()), replace(reading, low_fidelity=None)
-        given = {name: read_like(layout, replace(part, low_fidelity=None)) for name, part in more}
+            reading = replace(
+                reading, low_fidelity=assemble(replace(low, groups=None, clusters=None))
+            )
+        (_, first), *more = self._usable(by_part(reading)).items()
+        schema, apart = Schema.of(data := assemble(first)), replace(reading, low_fidelity=None)
+        given = {name: read_like(schema, replace(part, low_fidelity=None)) for name, part in more}
         for part, paths in files.items():
             if len(paths) > 2:
                 raise cd.SettingsError(f"--{part} takes one file, or inputs and then outputs.")
             if paths:
                 own: Any = dict(zip(("path", "outputs_path"), (*paths, None), strict=False))
                 keys: Any = dict.fromkeys(("inputs", "outputs", "coords", "part"))  # remembered
-                given[part] = read_like(layout, replace(apart, **own, **keys))
+                given[part] = read_like(schema, replace(apart, **own, **keys))
         return data, given, _FILE_SHARES
 
-    def _usable(self, readings: list[Assembly]) -> dict[str, Assembly]:
+    def _usable(self, readings: list[Options]) -> dict[str, Options]:
         """The parts of a file under the names of their uses. A part that was asked for is used."""
         parts = {str(reading.part): reading for reading in readings}
         if self.reading.part or readings[0].part is None:

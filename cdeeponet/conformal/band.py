@@ -1,5 +1,6 @@
 """The product: a band and its promise."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +8,11 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array, require_finite
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.ids import Ids
+from cdeeponet.data.intake import labelled_from
+from cdeeponet.data.labelled import Labels
 from cdeeponet.data.names import Names
+from cdeeponet.data.output_alignment import in_order_of
 from cdeeponet.data.stored import blocks_of, on_disk
 from cdeeponet.errors import DataError, GuaranteeError
 from cdeeponet.paths import PathLike
@@ -43,26 +48,47 @@ class Band:
     """The values that were said to be observed, if any were."""
     mask_needed: bool = False
     """Whether the promise is about observed values, and nothing says which those are."""
+    labels: Labels = field(default_factory=Labels)
+    """What the columns and axes of the outputs are called."""
+    runs: Ids | None = None
+
+    @property
+    def ids(self) -> Array | None:
+        """What each function is called, if the inputs said."""
+        return self.runs.values if self.runs else None
 
     @property
     def width(self) -> Array:
         """`upper - lower`."""
         return np.subtract(self.upper, self.lower)
 
+    @property
+    def channels(self) -> int:
+        """How many outputs there are at each point."""
+        return int(self.center.size // (len(self.center) * self.domain.size))
+
     def contains(self, outputs: Any) -> Array:
         """Whether each value is inside."""
-        outputs = as_array(outputs, "outputs")
+        outputs = self.aligned(outputs)
         return (self.lower <= outputs) & (outputs <= self.upper)
+
+    def aligned(self, outputs: Any) -> Array:
+        """Outputs as an array, with any named columns and axes in the order of the band's."""
+        given = labelled_from(outputs, "outputs", [axis.name for axis in self.labels.axes])
+        return as_array(in_order_of(given, self.labels), "outputs")
 
     def exceeds(self, limit: Any) -> Array:
         """Does the `subject` rise above `limit` at any of the band's points? "yes", "no" or
         "unsure" for each function and channel. A wrong "yes" or "no" is no likelier than a miss
-        of the band. Raises `GuaranteeError` for a band that cannot keep that."""
-        return self._answer(np.greater, self.lower, self.upper, self._limit(limit))
+        of the band. Raises `GuaranteeError` for a band that cannot keep that.
+
+        A dict has a limit for some outputs by name, and gets a column for each, in its order.
+        """
+        return self._answer(np.greater, self.lower, self.upper, limit)
 
     def falls_below(self, limit: Any) -> Array:
         """Like `exceeds`, downwards."""
-        return self._answer(np.less, self.upper, self.lower, self._limit(limit))
+        return self._answer(np.less, self.upper, self.lower, limit)
 
     def plot(self, outputs: Any = None, function: int | None = None, channel: int = 0) -> Any:
         """A Matplotlib figure of the band, its width over the domain and unfamiliar inputs.
@@ -77,7 +103,10 @@ class Band:
         return overview(self, outputs, function, channel)
 
     def save(self, path: PathLike, **more: Array) -> None:
-        """Write `.npz`, `.mat`, `.csv`, `.nc` or `.zarr`; `more` has a row for each function."""
+        """Write `.csv`, `.xlsx`, `.parquet`, `.npz`, `.mat`, `.nc` or `.zarr`.
+
+        Each of `more` has a row for each function.
+        """
         from cdeeponet.files.writing import write_band
 
         write_band(self, path, **more)
@@ -87,6 +116,18 @@ class Band:
         from cdeeponet.files.band_fields import as_dataset
 
         return as_dataset(self)
+
+    def to_pandas(self) -> Any:
+        """A data frame like the CSV file: for outputs from a table, a row for each run."""
+        from cdeeponet.files.tables.bands import as_pandas
+
+        return as_pandas(self)
+
+    def to_polars(self) -> Any:
+        """Like `to_pandas`."""
+        from cdeeponet.files.tables.bands import as_polars
+
+        return as_polars(self)
 
     def _limit(self, limit: Any) -> Array:
         if not self.whole:
@@ -105,7 +146,14 @@ class Band:
         except ValueError:
             raise DataError(f"limit has shape {limit.shape}, not {self.center.shape}.") from None
 
-    def _answer(self, beyond: np.ufunc, surely: Any, possibly: Any, limit: Array) -> Array:
+    def _answer(self, beyond: np.ufunc, surely: Any, possibly: Any, limit: Any) -> Array:
+        if isinstance(limit, Mapping):
+            places = [self.names.channel_called(name, self.channels) for name in limit]
+            limits = np.zeros(self.channels)
+            limits[places] = as_array(list(limit.values()), "limit")
+            answers = self._answer(beyond, surely, possibly, limits)
+            return answers.reshape(len(answers), -1)[:, places]
+        limit = self._limit(limit)
         points = tuple(range(1, 1 + len(self.domain.shape)))
 
         def crosses(end: Any, rows: slice) -> Array:

@@ -26,6 +26,7 @@ from cdeeponet.conformal.witness import Witness
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.labelled import Labels
 from cdeeponet.data.labels import as_labels, as_weights, rows_by_group
 from cdeeponet.data.query import Query
 from cdeeponet.data.spill import SpillBuffer
@@ -79,7 +80,8 @@ class Calibrated:
         not carry over to these points at all, it raises `GuaranteeError`.
 
         Args:
-            inputs: A row for each function.
+            inputs: A row for each function. Columns are matched by name, axes by name and label,
+                and categories by value. Arrays without names go by position.
             coords: Where to predict; by default on the calibration grid.
             alpha: How often the band may miss.
             delta: Keep the level for this very calibration set, with confidence 1 - delta.
@@ -90,8 +92,8 @@ class Calibrated:
                 The promise, and any answer about a limit, is then about those.
             spool: A folder whose disk holds a large band in place of memory, for `Band.save`.
         """
-        layout = self.scorer.layout
-        query = layout.query(inputs, coords)
+        schema = self.scorer.schema
+        query = schema.query(inputs, coords)
         if groups is not None and not self.rule.grouped:
             raise GuaranteeError("groups= needs a calibration whose functions had groups too.")
         labels = as_labels(clusters, len(query), "clusters")
@@ -102,15 +104,15 @@ class Calibrated:
             as_labels(groups, len(query), "groups"),
             as_weights(weights, len(query)),
             None if labels is None else number_by_appearance(labels),
-            None if mask is None else layout.mask(mask, query),
+            None if mask is None else schema.mask(mask, query),
         )
         reach, folder = self._reach(request), None if spool is None else Path(spool)
         return self._band(request, reach, self._gathered(request, reach, folder))
 
     def center(self, inputs: Any, coords: Any = None) -> Array:
         """The prediction alone, with no promise, at any points that the model accepts."""
-        query, scorer = self.scorer.layout.query(inputs, coords), self.scorer
-        query.require_shapes(scorer.layout.shapes)
+        query, scorer = self.scorer.schema.query(inputs, coords), self.scorer
+        query.require_shapes(scorer.schema.shapes)
         pieces = query.pieces(scorer.blocks(self.operator, query))
         center = np.concatenate([scorer.predict(self.operator, part).center for part in pieces])
         return center.reshape(-1, *self._shape(query, center.shape[2])[1])
@@ -134,12 +136,15 @@ class Calibrated:
     ) -> tuple[Band, Tally, Metrics]:
         """Without `keep`, the band's arrays hold only the first function."""
         require_data(test, "test")
-        test = test.assuming(self.scorer.layout.equal_inputs)
+        test = self.aligned(test)
         if trained := int(self.operator.origin.has_trained_on(test).sum()):
             warn(f"{trained} of the test functions were used in training: the figures flatter.")
         self._warn_of_reuse(test)
         request = self._request(test, alpha, delta)
-        reach, tally = self._reach(request), Tally(self.scorer, test)
+        reach, tally = (
+            self._reach(request),
+            Tally(self.scorer, test, self.operator.origin.plausible),
+        )
         kept = self._gathered(request, reach) if keep else None
         for ends in [kept] if kept else self._blocks(request, reach):
             tally.add(ends)
@@ -180,7 +185,7 @@ class Calibrated:
             issued_by: The earlier model that gave their bands, if there have been updates since.
         """
         require_data(data, "data")
-        data = data.assuming(self.scorer.layout.equal_inputs)
+        data = self.aligned(data)
         rule = Online.start(self.rule, alpha, rate)
         if trained := int(self.operator.origin.has_trained_on(data).sum()):
             raise GuaranteeError(
@@ -205,7 +210,7 @@ class Calibrated:
         if not data.masked or self.support.hidden:
             return updated
         # The thresholds now follow the misses of observed values, and of no others.
-        scorer = replace(self.scorer, layout=replace(self.scorer.layout, masked=True))
+        scorer = replace(self.scorer, schema=replace(self.scorer.schema, masked=True))
         return replace(
             updated, scorer=scorer, support=replace(self.support, hidden=hides_values(data))
         )
@@ -219,9 +224,14 @@ class Calibrated:
 
         save(self, path)
 
+    def aligned(self, data: OperatorData) -> OperatorData:
+        """The functions as this model takes them, with its reading of equal inputs."""
+        schema = self.scorer.schema
+        return data.aligned_to(schema).assuming(schema.equal_inputs)
+
     def _laws(self, request: Request, reach: Reach) -> tuple[Law, dict[Any, Law]]:
         """What coverage to expect of all these functions, and of each group that has a promise."""
-        newly_masked = request.mask is not None and not self.scorer.layout.masked
+        newly_masked = request.mask is not None and not self.scorer.schema.masked
         request = replace(reach.asking(request), mask=None)
         law = self.rule.law(request)
         if reach.location is not None or newly_masked:
@@ -246,7 +256,7 @@ class Calibrated:
             )
 
     def _request(self, data: OperatorData, alpha: float, delta: float | None) -> Request:
-        data.require_channels(self.scorer.layout.channels)
+        data.require_channels(self.scorer.schema.channels)
         mask = data.mask if data.masked else None
         # On its grid, a pointwise band is the same however many values are then observed.
         same_band = data.domain.shared and Claim.of(self.scorer) is Claim.AVERAGE
@@ -256,7 +266,7 @@ class Calibrated:
         return Request(data.query, alpha, delta, data.groups, data.weights, clusters, mask)
 
     def _reach(self, request: Request) -> Reach:
-        request.query.require_shapes(self.scorer.layout.shapes)
+        request.query.require_shapes(self.scorer.schema.shapes)
         online, given = isinstance(self.rule, Online), takes_predictions(self.operator)
         return decide(
             self.support,
@@ -271,7 +281,7 @@ class Calibrated:
         """As the operator says. On own points, where that decides the band, it is tried too."""
         if self.operator.looks_across_points:
             return True
-        witness, own_points = self.witnesses[0], self.scorer.layout.grid is None
+        witness, own_points = self.witnesses[0], self.scorer.schema.grid is None
         return bool(
             own_points and witness and witness.looks_across_points(self.scored_operators[0])
         )
@@ -306,7 +316,7 @@ class Calibrated:
         """The target's points, and its shape for one function."""
         if self.scorer.functional:
             return Domain.of(None), (channels,) if channels > 1 else ()
-        return query.domain, (*query.domain.shape, *self.scorer.layout.channel_axis)
+        return query.domain, (*query.domain.shape, *self.scorer.schema.channel_axis)
 
     def _band(self, request: Request, reach: Reach, ends: tuple[Any, ...]) -> Band:
         scorer = self.scorer
@@ -317,13 +327,15 @@ class Calibrated:
         p_values, unfamiliar = self.novelty.judge(request)
         if unfamiliar:
             warn(UNFAMILIAR)
-        masked = scorer.layout.masked or request.mask is not None
+        masked = scorer.schema.masked or request.mask is not None
         subject = scorer.subject(masked)
         if scorer.functional and reach.location:
             subject += " at these points"
         promise = self.rule.promise(
             lambda level: scorer.claim(level, masked) + reach.condition, reach.asking(request)
         )
+        if scorer.schema.names.finished_only:
+            promise += " Runs that failed were left out, so this is about runs that finish."
         return Band(
             center,
             lower,
@@ -338,6 +350,8 @@ class Calibrated:
             subject=subject,
             mask=None if scorer.functional else request.mask,
             mask_needed=reach.mask_needed,
+            labels=Labels() if scorer.functional else scorer.schema.outputs_at(domain),
+            runs=request.query.ids,
         )
 
     def __repr__(self) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from cdeeponet import registry
+from cdeeponet.conformal.bounds import as_bounds
 from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.functionals import Functional
 from cdeeponet.conformal.group_scores import GroupScores, readings_of
 from cdeeponet.conformal.guarantees import Guarantee, PerLocation, as_guarantee
-from cdeeponet.conformal.layout import Layout
 from cdeeponet.conformal.new_function import NewFunction
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.points.support import Support
@@ -20,14 +20,12 @@ from cdeeponet.conformal.scored import Scored, require_operator
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted, effective_size
 from cdeeponet.conformal.split import Split
-from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData, require_data
-from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
-from cdeeponet.data.query import Query, as_inputs
 from cdeeponet.data.ratio import LikelihoodRatio
 from cdeeponet.data.repeats import TIES
-from cdeeponet.errors import GuaranteeError, SettingsError
+from cdeeponet.data.schema import Schema
+from cdeeponet.errors import GuaranteeError, SettingsError, warn
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.given import takes_predictions
 from cdeeponet.operators.operator import Operator
@@ -40,7 +38,7 @@ def calibrate(
     guarantee: str | Guarantee = "pointwise",
     *,
     functional: Any = None,
-    bounds: tuple[Any, Any] | None = None,
+    bounds: Any = None,
     shift_to: Any = None,
 ) -> Calibrated:
     """Calibrate once; the level is chosen when predicting.
@@ -53,27 +51,33 @@ def calibrate(
         guarantee: "pointwise", "per-location", "simultaneous" or a `FractionOfPoints`.
         functional: Give an interval for "max", "min", "mean" or "integral" of the output, for
             its sum with an array of weights, or for a function of an array of outputs.
-        bounds: `(lowest, highest)` that the truth obeys, each None, a number or one per channel.
+        bounds: `(lowest, highest)` that the truth obeys, each None, a number or one per channel;
+            or a dict of such pairs by the names of the outputs.
         shift_to: Unlabelled inputs like those to come, from which weights are estimated.
     """
     require_data(data, "The calibration data")
     require_operator(operator)
+    origin = operator.origin
+    data = data.aligned_to(origin.schema)
     if takes_predictions(operator):  # which may be equal for different inputs
-        data = data.assuming(TIES)
+        data = data.assuming(TIES).aligned_to(Schema.of(data).with_predictions_as_inputs())
     coming = None
     if shift_to is not None:
         if data.weights is not None:
             raise SettingsError("Give either weights in the data or shift_to=, not both.")
-        coming = Query(as_inputs(shift_to), Domain.of(None))
+        coming = Schema.of(data).query(shift_to, ())
         coming.require_shapes(data.query.shapes)
     scorer = scorer_for(data, guarantee, functional, bounds)
-    scored = Scored.of(
-        operator, data, score, replace(scorer, channel_units=operator.origin.channel_units)
-    )
-    novelty = NoveltyDetector.of(data, operator.origin.sketch, coming)
+    scored = Scored.of(operator, data, score, replace(scorer, channel_units=origin.channel_units))
+    if origin.plausible and (diverged := origin.plausible.diverged(data)).any():
+        warn(
+            f"Of the {len(data)} calibration functions, {data.named(diverged)} diverged. They "
+            "count as misses, and once they use up alpha, the band is as wide as they are."
+        )
+    novelty = NoveltyDetector.of(data, origin.sketch, coming)
     ratio = LikelihoodRatio.between(data.query, coming, novelty.sketch) if coming else None
     rule = _rule(operator, data, scored, ratio)
-    support, sample = Support.of(data, scorer.layout.masked), CalibrationSample.of(data)
+    support, sample = Support.of(data, scorer.schema.masked), CalibrationSample.of(data)
     return Calibrated(operator, scored.scorer, rule, support, novelty, sample, (scored.witness,))
 
 
@@ -102,9 +106,9 @@ def scorer_for(
     scorer = Scorer(
         registry.resolve(ScoreFunction, "residual"),
         as_guarantee(guarantee),
-        Layout.of(data),
+        Schema.of(data),
         None if functional is None else Functional.of(functional, data),
-        None if bounds is None else _bounds(bounds),
+        None if bounds is None else as_bounds(bounds, data.names, data.channels),
         None,
     )
     if isinstance(scorer.guarantee, PerLocation) and functional is None and not data.domain.shared:
@@ -115,17 +119,3 @@ def scorer_for(
     scorer.truth(data.block(slice(1)))
     scorer.require_bounds(data)
     return scorer
-
-
-def _bounds(bounds: Any) -> Array:
-    try:
-        low, high = bounds
-        sides = np.broadcast_arrays(
-            -np.inf if low is None else low, np.inf if high is None else high
-        )
-        limits = np.array(sides, dtype=np.float64).reshape(2, -1)
-    except (TypeError, ValueError):
-        limits = np.full((2, 1), np.nan)
-    if not (limits[0] < limits[1]).all():
-        raise SettingsError(f"bounds must be (lowest, highest), in that order; got {bounds!r}.")
-    return limits

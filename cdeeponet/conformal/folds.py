@@ -77,7 +77,7 @@ class Folds(Rule):
                 f"{calibration_size(alpha)} functions in the folds, not {self.size}."
             )
         query = request.query
-        values = query.domain.size * scorer.layout.channels
+        values = query.domain.size * scorer.schema.channels
         for block in row_blocks(len(query), folds * values + query.width, LARGE):
             part = query.take(block)
             found = [scorer.predict(fold, part) for fold in operator.parts]

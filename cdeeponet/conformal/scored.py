@@ -55,7 +55,7 @@ class Scored:
 
         def work(rows: slice) -> tuple[bool, Array, Array | None, Witness | None]:
             block = data.block(rows)
-            whole = scorer.layout.prediction(operator, block.query)
+            whole = scorer.predict_outputs(operator, block.query)
             spread = whole.below is not None
             own = suited(spread)
             prediction, (y, observed) = own.of_target(whole, block.query), own.truth(block)

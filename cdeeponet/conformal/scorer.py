@@ -8,16 +8,16 @@ import numpy as np
 from cdeeponet import registry
 from cdeeponet.conformal.functionals import Functional
 from cdeeponet.conformal.guarantees import Guarantee, as_guarantee
-from cdeeponet.conformal.layout import Layout
 from cdeeponet.conformal.scoring import EPSILON, ends_of
 from cdeeponet.data.arrays import Array, first_index, nan_mean
 from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query
+from cdeeponet.data.schema import Schema
 from cdeeponet.errors import DataError, FileError, GuaranteeError
 from cdeeponet.interfaces.score import ScoreFunction
-from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.prediction import Prediction
 
 
@@ -27,7 +27,7 @@ class Scorer:
 
     score: ScoreFunction
     guarantee: Guarantee
-    layout: Layout
+    schema: Schema
     functional: Functional | None
     bounds: Array | None
     """`(2, channels or 1)`: limits that the target obeys."""
@@ -37,7 +37,7 @@ class Scorer:
     @property
     def names(self) -> Names:
         """Of the target."""
-        names = self.layout.names
+        names = self.schema.names
         if self.functional is None:
             return names
         outputs, units = f"{self.functional.name} of {names.outputs}", {}
@@ -48,30 +48,42 @@ class Scorer:
     def blocks(self, operator: Operator, source: Query | OperatorData) -> list[slice]:
         """The functions to take at a time, so that memory does not grow with their number."""
         query = source if isinstance(source, Query) else source.query
-        row_size = query.width + query.domain.size * self.layout.channels
+        row_size = query.width + query.domain.size * self.schema.channels
         return row_blocks(len(query), row_size, source.block_size(operator.block_size))
 
     def predict(self, operator: Operator, query: Query) -> Prediction:
         """The operator's prediction of the target."""
-        return self.of_target(self.layout.prediction(operator, query), query)
+        return self.of_target(self.predict_outputs(operator, query), query)
+
+    def predict_outputs(self, operator: Operator, query: Query) -> Prediction:
+        """The operator's answer, refused unless it fits the outputs."""
+        prediction = checked_prediction(operator, query)
+        if prediction.center.shape[2] != self.schema.channels:
+            raise DataError(
+                f"The operator gives {prediction.center.shape[2]} channels, "
+                f"but the outputs have {self.schema.channels}."
+            )
+        return prediction
 
     def of_target(self, prediction: Prediction, query: Query) -> Prediction:
         """From a prediction of the output."""
         if self.functional is None:
             return prediction
-        functional, grid = self.functional, self.layout.grid
+        functional, grid = self.functional, self.schema.grid
         if functional.observed is not None and not (grid and grid.same_grid(query.domain)):
             functional = replace(functional, observed=None)  # which is a mask of that grid
-        return functional.predict(prediction, query.domain, self.layout.channel_axis)
+        return functional.predict(prediction, query.domain, self.schema.channel_axis)
 
     def target(self, data: OperatorData) -> OperatorData:
         """The data, with its outputs replaced by their functional if there is one."""
-        data.require_channels(self.layout.channels)
+        data.require_channels(self.schema.channels)
         if self.functional is None:
             return data
         y = np.where(data.observed, data.values, np.nan)
         y = self.functional(y, data.domain, data.channel_axis)
-        target = OperatorData(data.inputs, [0.0], y, mask=~np.isnan(y), clusters=data.clusters)
+        target = OperatorData(
+            data.query.labelled, [0.0], y, mask=~np.isnan(y), clusters=data.clusters
+        )
         target.names = self.names
         return target
 
@@ -133,7 +145,7 @@ class Scorer:
 
     def subject(self, masked: bool) -> str:
         """What the band is about, in words."""
-        name = self.layout.names.outputs
+        name = self.schema.names.outputs
         values = "output" if name == "output" else f"output {name}"
         if masked:
             values = f"observed {values}"
@@ -142,9 +154,12 @@ class Scorer:
     def claim(self, level: str, masked: bool) -> str:
         """The guarantee as a clause."""
         values = "observed values" if masked else "values"
+        if self.functional is None and self.schema.outputs.separate and not self.guarantee.joint:
+            observed = "observed " * masked
+            return f"each {observed}output lies inside its band with probability at least {level}"
         if self.functional is None:
             claim = self.guarantee.promise(level, values)
-        elif self.guarantee.joint and (self.layout.channels > 1 or callable(self.functional.rule)):
+        elif self.guarantee.joint and (self.schema.channels > 1 or callable(self.functional.rule)):
             claim = self.guarantee.promise(level, f"{self.functional.name} values")
             if masked:
                 claim += ", each taken over the observed values"
@@ -153,7 +168,7 @@ class Scorer:
                 f"the {self.functional.name} of its {values} lies inside the interval "
                 f"with probability at least {level}"
             )
-        if self.layout.channels > 1 and not self.guarantee.joint:
+        if self.schema.channels > 1 and not self.guarantee.joint:
             claim += ", in each channel"
         return claim
 
@@ -162,7 +177,7 @@ class Scorer:
         return {
             "score": registry.record(self.score),
             "guarantee": {"name": self.guarantee.name, "params": self.guarantee.model_dump()},
-            "layout": self.layout.state(),
+            "schema": self.schema.state(),
             "functional": {"own": True} if callable(rule) else rule,
             "functional_mask": self.functional and self.functional.observed,
             "bounds": self.bounds,
@@ -180,7 +195,7 @@ class Scorer:
         return cls(
             registry.restore(ScoreFunction, state["score"]),
             as_guarantee(state["guarantee"]["name"], **state["guarantee"]["params"]),
-            Layout.restore(state["layout"]),
+            Schema.restore(state["schema"]),
             None if rule is None else Functional(rule, state["functional_mask"]),
             state["bounds"],
             state["channel_units"],

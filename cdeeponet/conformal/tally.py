@@ -17,6 +17,7 @@ from cdeeponet.conformal.scoring import EPSILON
 from cdeeponet.data.arrays import Array, nan_mean
 from cdeeponet.data.blocks import SMALL, row_blocks
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.divergence import Plausible
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.splitting import number_by_appearance
@@ -30,8 +31,8 @@ _VALUES = (1, 2)
 class Tally:
     """`tally[name]` is an array with a row for each function that has been added."""
 
-    def __init__(self, scorer: Scorer, data: OperatorData) -> None:
-        self.scorer, self.data, self.done = scorer, data, 0
+    def __init__(self, scorer: Scorer, data: OperatorData, plausible: Plausible | None) -> None:
+        self.scorer, self.data, self.plausible, self.done = scorer, data, plausible, 0
         self.figures: dict[str, list[Array]] = defaultdict(list)
         self.sample: list[tuple[Array, ...]] = []
         self.located: Any = 0
@@ -58,7 +59,9 @@ class Tally:
         with np.errstate(over="ignore"):
             errors = nan_mean(((center - y) / size) ** 2, _VALUES, observed)
             errors /= nan_mean((y / size) ** 2, _VALUES, observed)
+        diverged = self.plausible.diverged(data) if self.plausible else np.zeros(len(data), bool)
         for name, figure in {
+            "diverged": diverged,
             "kept": self._kept(inside, observed),
             "kept strictly": self._kept(strictly, observed),
             "shares": nan_mean(inside, _VALUES, observed),
@@ -70,7 +73,11 @@ class Tally:
             "channel widths": nan_mean(widths, 1, observed),
         }.items():
             self.figures[name].append(figure)
-        self.accuracy.add(y, observed, center, data.domain)
+        if diverged.any():  # they would say nothing about the surrogate, and hide all else
+            healthy = observed & ~diverged[:, None, None]
+            self.accuracy.add(np.where(healthy, y, 0), healthy, center, data.domain)
+        else:
+            self.accuracy.add(y, observed, center, data.domain)
         self.located = self.located + np.stack([(inside & observed).sum(0), observed.sum(0)])
         if self.done * y[0].size < _SAMPLE:
             # In single precision, so that the padding of a constant band does not rank its values.
@@ -107,6 +114,8 @@ class Tally:
         ]
         if failing := self._failing_parts(by_group or {None: law}, names):
             words[0] = verdict.of_parts(by_unit.mean(), failing)
+        if self["diverged"].any():
+            words.append(verdict.of_divergence(self.data.named(self["diverged"])))
         if band.unfamiliar:
             words.append(UNFAMILIAR)
         return Metrics(

@@ -74,6 +74,14 @@ def of_surrogate(
     return f"{sentence} It is {worse} than the mean{where}."
 
 
+def of_divergence(runs: str) -> str:
+    """For test functions that diverged, in words."""
+    return (
+        f"Of the test functions, {runs} diverged. They count in the coverage, the interval score "
+        "and the relative error, but not in the errors and ranges of each output."
+    )
+
+
 def _shares(values: Array) -> str:
     """As a percentage, or a range of them."""
     low, high = (f"{v:.0%}" if v >= 0.1 else f"{100 * v:.2g}%" for v in (min(values), max(values)))

@@ -11,6 +11,7 @@ from cdeeponet.conformal.scoring import ends_of
 from cdeeponet.data.arrays import Array, evenly_spaced
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query
+from cdeeponet.data.schema import Schema
 from cdeeponet.errors import CdeeponetError, GuaranteeError
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.prediction import Prediction
@@ -137,8 +138,8 @@ class Witness:
         }
 
     @classmethod
-    def restore(cls, state: dict[str, Any], grid: Domain | None) -> "Witness":
-        query = _restore_query(state["query"], grid)
+    def restore(cls, state: dict[str, Any], schema: Schema) -> "Witness":
+        query = _restore_query(state["query"], schema.grid).with_labels(schema.inputs)
         return cls(query, state["threshold"], state["ends"], state["tolerance"])
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -13,9 +14,13 @@ from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.checks import as_mask, as_sensors, check_outputs
 from cdeeponet.data.domain import Coords, Domain
 from cdeeponet.data.fidelity import cheap_fingerprints, resampled
+from cdeeponet.data.ids import named_runs, require_same_runs
+from cdeeponet.data.intake import inputs_from, labelled_from, outputs_from
+from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.labels import as_labels, as_weights
-from cdeeponet.data.names import describe
-from cdeeponet.data.query import Inputs, Query, as_inputs
+from cdeeponet.data.names import coords_in, names_in
+from cdeeponet.data.output_alignment import OutputAlignment, in_order_of
+from cdeeponet.data.query import Inputs, Query
 from cdeeponet.data.repeats import (
     IF_TIES,
     REPLICATES,
@@ -25,15 +30,16 @@ from cdeeponet.data.repeats import (
     one_of_each,
     typical_size,
 )
+from cdeeponet.data.schema import Schema
 from cdeeponet.data.splitting import number_by_appearance, split_rows
 from cdeeponet.data.stored import (
-    as_values,
     blocks_of,
     on_disk,
     require_all_finite,
     settled,
     view,
 )
+from cdeeponet.data.xarrays import is_xarray
 from cdeeponet.errors import DataError, SettingsError
 
 
@@ -41,11 +47,11 @@ class OperatorData:
     """Pairs of input and output functions.
 
     Args:
-        inputs: `(N, ...)`, or a dict of such arrays.
+        inputs: `(N, ...)`, a data frame, or a dict of those. Text is a category.
         coords: None for a regular unit grid over every axis of `outputs` after the first,
             `(P,)` or `(P, d)` shared by all functions, a tuple of axis vectors for a tensor
-            grid, or `(N, P, d)` for each function.
-        outputs: `(N, ...)`. One axis beyond the coordinates is its channels.
+            grid, or `(N, P, d)` for each function. `()` for outputs that are single numbers.
+        outputs: `(N, ...)`, or a data frame. One axis beyond the coordinates is its channels.
         mask: True where an output was observed, shaped like `outputs` with or without channels.
         sensors: Where the inputs were sampled, in the shared forms of `coords`, if that is not
             the output grid. A dict for a dict of inputs.
@@ -56,7 +62,8 @@ class OperatorData:
         weights: For covariate shift: how much likelier each input is among the functions to come.
         low_fidelity: Cheaper runs of the same operator, on any grid. They only ever train.
 
-    Arrays may come from NumPy, torch, xarray, zarr or h5py. Large ones on disk stay there.
+    Arrays may come from NumPy, torch, xarray, zarr or h5py. Large ones on disk stay there. The
+    names of columns and axes are kept, and a model matches later inputs with them.
     """
 
     def __init__(
@@ -73,11 +80,25 @@ class OperatorData:
         weights: Any = None,
         low_fidelity: "OperatorData | None" = None,
     ) -> None:
-        self._outputs = as_values(outputs, "outputs")
-        carried, self.names = describe(outputs)
-        domain = Domain.of(carried if coords is None else coords, self.shape[1:])
-        self.query = Query(as_inputs(inputs), domain)
+        as_function = None if coords is None else not (isinstance(coords, tuple) and not coords)
+        given, implied = outputs_from(outputs, as_function)
+        self._outputs, self.output_labels = given.values, given.labels
+        if coords is None:
+            coords = coords_in(given.labels, self.shape[1:]) if implied is None else implied
+        domain = Domain.of(coords, self.shape[1:])
+        self.query = Query.of(inputs_from(inputs), domain)
         check_outputs(self._outputs, self.query)
+        require_same_runs(self.query.ids, given.ids)
+        if self.channel_axis and not domain.shape and not given.labels.separate:
+            self.output_labels = replace(given.labels, separate=True)
+        ids = self.query.ids = self.query.ids or given.ids
+        title = getattr(outputs, "name", None) if is_xarray(outputs) else None
+        self.names = names_in(given.labels, title and str(title), len(domain.shape))
+        self.names = replace(self.names, ids=ids.name or None if ids else None)
+        self.notes: dict[str, str] = {}
+        """For data from `read`: what each column or array was used for, and what was left out."""
+        if mask is not None:
+            mask = in_order_of(labelled_from(mask, "mask"), given.labels)
         if mask is None and isinstance(outputs, np.ma.MaskedArray):
             mask = ~np.ma.getmaskarray(outputs)
         self._mask = None if mask is None else as_mask(mask, self.shape, domain)
@@ -94,20 +115,23 @@ class OperatorData:
         """If `split` kept equal inputs together to make this part: how many draws a typical draw
         was dealt out with, itself included. Such a part is no plain sample of ties."""
         self.weights = as_weights(weights, len(self))
-        self.low_fidelity = low_fidelity
-        if low_fidelity is not None:
-            _check_low_fidelity(low_fidelity, self)
+        self.low_fidelity = None if low_fidelity is None else _low_fidelity(low_fidelity, self)
 
     @property
     def inputs(self) -> Inputs:
-        """As they were given."""
-        return self.query.inputs
+        """As they were given. An array from a table or from xarray remembers its labels."""
+        return self.query.with_text(labelled=True)
 
     @property
     def outputs(self) -> Any:
         """As they were given."""
         self._outputs = settled(self._outputs)
-        return self._outputs
+        return Labelled(self._outputs, self.output_labels).carried()
+
+    @property
+    def ids(self) -> Array | None:
+        """What each function is called, if the data says."""
+        return self.query.ids.values if self.query.ids else None
 
     @property
     def mask(self) -> Any:
@@ -217,6 +241,11 @@ class OperatorData:
         """The row of each function in the whole data set."""
         return self._rows
 
+    def named(self, flags: Array) -> str:
+        """Some functions in words: by their ids, or by their rows in the whole data set."""
+        ids = self.query.ids
+        return named_runs(ids, np.flatnonzero(flags) if ids else np.sort(self._rows[flags]))
+
     def assuming(self, equal_inputs: str | None) -> "OperatorData":
         """The same functions with this reading of equal inputs, unless they have one already.
 
@@ -291,6 +320,28 @@ class OperatorData:
         part._outputs = values.reshape(self.shape)
         return part
 
+    def aligned_to(self, schema: Schema | None) -> "OperatorData":
+        """The same functions as a model with this schema takes and gives them.
+
+        Raises `DataError` for a name, a category or a unit that cannot be matched.
+        """
+        if schema is None:
+            return self
+        moves = OutputAlignment.of(Labelled(self._outputs, self.output_labels), self.domain, schema)
+        part, query = copy.copy(self), schema.aligned_query(self.query)
+        if (
+            query is not self.query
+        ):  # and so are the fingerprints, which follow the order of columns
+            whole = self._repeats
+            part._repeats = Repeats(schema.aligned_query(whole.query), whole.clusters)
+        part.query = query if moves.domain is self.domain else query.at(moves.domain)
+        part._outputs, part.output_labels = moves.values(self._outputs), moves.labels
+        part._mask = None if self._mask is None else moves.values(self._mask)
+        part.names = schema.names_for(self, moves)
+        if self.low_fidelity is not None:
+            part.low_fidelity = _low_fidelity(self.low_fidelity, part)
+        return part
+
     def _take(self, rows: Rows) -> "OperatorData":
         part = copy.copy(self)
         part.__dict__.pop("units", None)
@@ -339,7 +390,8 @@ class OperatorData:
         coords = np.broadcast_to(self.domain.points, (n, size, self.domain.dimension))
         shape = (n, points, *self.channel_axis)
         part = self[:]
-        part.query = Query(self.inputs, Domain.of(coords[rows, chosen]))
+        part.query = self.query.at(Domain.of(coords[rows, chosen]))
+        part.output_labels = Labels()
         part._outputs = np.asarray(self.outputs).reshape(n, size, -1)[rows, chosen].reshape(shape)
         part._mask = None if self._mask is None else self.observed[rows, chosen].reshape(shape)
         if self.low_fidelity is not None:
@@ -359,8 +411,11 @@ def require_data(data: Any, name: str) -> None:
         raise DataError(f"{name} must be an OperatorData; got {type(data).__name__}.")
 
 
-def _check_low_fidelity(low: OperatorData, high: OperatorData) -> None:
+def _low_fidelity(low: OperatorData, high: OperatorData) -> OperatorData:
+    """With its columns and axes in the order of the accurate runs'. Its sensors may be others."""
     require_data(low, "low_fidelity")
+    if high.query.labels or high.output_labels:
+        low = low.aligned_to(Schema.of(high).at_sensors_of(low.query))
     found, expected = (
         (list(data.query.shapes), data.domain.dimension, data.channels) for data in (low, high)
     )
@@ -368,3 +423,4 @@ def _check_low_fidelity(low: OperatorData, high: OperatorData) -> None:
         raise DataError(
             f"low_fidelity has (inputs, dimensions, channels) {found}, but the data has {expected}."
         )
+    return low

@@ -30,12 +30,19 @@ class Domain:
     @classmethod
     def of(cls, coords: Any, unit_grid: tuple[int, ...] = ()) -> "Domain":
         """Read `coords`; None stands for a regular unit grid of shape `unit_grid`."""
+        if isinstance(coords, Domain):
+            return coords
+        if isinstance(coords, tuple) and not coords:
+            return replace(cls.of(None), coords=())
         if coords is None:
             axes = tuple(np.linspace(0.0, 1.0, size) for size in unit_grid or (1,))
             return cls(None, _mesh(axes), unit_grid, axes)
-        if isinstance(coords, tuple) and coords and np.ndim(coords[0]):
+        if isinstance(coords, tuple) and np.ndim(coords[0]):
             axes = tuple(_axis(axis, f"coords[{i}]") for i, axis in enumerate(coords))
-            return cls(axes, _mesh(axes), tuple(map(len, axes)), axes)
+            if sum(axis.ndim == 2 for axis in axes) > 1:
+                raise DataError("coords holds several matrices, but a grid needs its axis vectors.")
+            vectors = all(axis.ndim == 1 for axis in axes)
+            return cls(axes, _mesh(axes), tuple(map(len, axes)), axes if vectors else None)
         given = as_array(coords, "coords")
         if given.ndim == 3:
             return cls(given, _fill_padding(given), given.shape[1:2], shared=False)
@@ -83,16 +90,18 @@ class Domain:
 
 
 def _axis(values: Any, name: str) -> Array:
+    """A vector, or the `(P, d)` nodes of a mesh."""
     axis = as_array(values, name)
-    if axis.ndim != 1:
+    if axis.ndim not in (1, 2):
         raise DataError(f"{name} has shape {axis.shape}, but an axis of a grid must be a vector.")
     require_finite(axis, name)
     return axis
 
 
 def _mesh(axes: tuple[Array, ...]) -> Array:
-    mesh = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1, dtype=np.float64)
-    return mesh.reshape(1, -1, len(axes))
+    places = np.meshgrid(*(np.arange(len(axis)) for axis in axes), indexing="ij")
+    columns = [axis[own.ravel()] for axis, own in zip(axes, places, strict=True)]
+    return np.column_stack(columns).astype(np.float64, copy=False)[None]
 
 
 def _fill_padding(coords: Array) -> Array:

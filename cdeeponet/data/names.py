@@ -6,6 +6,10 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.labelled import Axis, Labels
+from cdeeponet.data.matching import Finder, series_among
+from cdeeponet.errors import SettingsError, unknown
 
 _CHANNEL_AXES = ("channel", "channels", "component", "components", "variable", "field", "species")
 
@@ -23,11 +27,15 @@ class Names:
     channels: tuple[str, ...] = ()
     units: dict[str, str] = field(default_factory=dict)
     """By the name of the outputs, a channel or a coordinate."""
-    columns: tuple[tuple[str, ...], ...] = ()
-    """Of the tables of inputs and outputs, so that later ones may have another order."""
     reading: dict[str, Any] = field(default_factory=dict)
     """The options of `read` that said how the arrays are laid out."""
     mask: str | None = None
+    ids: str | None = None
+    """The column, or axis, that says which run is which."""
+    unused: tuple[str, ...] = ()
+    """The columns that had no use, and that a later table may have too."""
+    finished_only: bool = False
+    """Whether runs that failed were left out, so that a promise is about those that finish."""
 
     def label(self, name: str) -> str:
         return f"{name} ({self.units[name]})" if name in self.units else name
@@ -44,6 +52,15 @@ class Names:
         unit = self.units.get(name, self.units.get(self.outputs))
         return f"{name} ({unit})" if unit else name
 
+    def channel_called(self, name: str, count: int) -> int:
+        """The place of the output of this name. Raises `SettingsError` if there is none."""
+        known = list(
+            self.channels if len(self.channels) == count else [self.outputs] * (count == 1)
+        )
+        if (found := Finder(known).get(name)) is None:
+            raise SettingsError(unknown("output", name, known))
+        return known.index(found)
+
     def state(self) -> dict[str, Any]:
         return {
             "inputs": self.inputs,
@@ -54,9 +71,11 @@ class Names:
             "weights": self.weights,
             "channels": self.channels,
             "units": list(self.units.items()),
-            "columns": self.columns,
             "reading": self.reading,
             "mask": self.mask,
+            "ids": self.ids,
+            "unused": self.unused,
+            "finished_only": self.finished_only,
         }
 
     @classmethod
@@ -70,43 +89,52 @@ class Names:
             weights=state["weights"],
             channels=state["channels"],
             units=dict(state["units"]),
-            columns=state["columns"],
             reading=state["reading"],
             mask=state["mask"],
+            ids=state["ids"],
+            unused=state["unused"],
+            finished_only=state["finished_only"],
         )
 
 
-def is_channel_axis(name: str, labels: Any) -> bool:
-    return name.lower() in _CHANNEL_AXES or (labels is not None and labels.dtype.kind in "OSUT")
+def is_channel_axis(axis: Axis) -> bool:
+    return axis.name.lower() in _CHANNEL_AXES or axis.has_text
 
 
 def grid_of(axes: list[Array | None], shape: tuple[int, ...]) -> Any:
-    """As `coords`. An axis without values runs from 0 to 1, and dates become days."""
+    """As `coords`. An axis without values runs from 0 to 1."""
     found = [np.linspace(0, 1, n) if a is None else a for a, n in zip(axes, shape, strict=True)]
-    found = [(a - a[0]) / np.timedelta64(1, "D") if a.dtype.kind in "mM" else a for a in found]
-    return tuple(found) if len(found) > 1 else found[0] if found else np.zeros(1)
+    return found[0] if len(found) == 1 else tuple(found)
 
 
-def describe(outputs: Any) -> tuple[Any, Names]:
-    """The coordinates and names that an `xarray.DataArray` of outputs carries."""
-    if not hasattr(outputs, "coords"):
-        return None, Names()
-    name = str(outputs.name or "output")
-    axes = {
-        str(dim): outputs[dim].values if dim in outputs.coords else None for dim in outputs.dims[1:]
-    }
-    units = {dim: outputs[dim].attrs.get("units") for dim in axes} | {
-        name: outputs.attrs.get("units")
-    }
-    units |= {dim: "days" for dim, a in axes.items() if a is not None and a.dtype.kind in "mM"}
-    labels = None
-    if channels := bool(axes) and is_channel_axis(*list(axes.items())[-1]):
-        labels = axes.popitem()[1]
-    names = Names(
-        outputs=name,
-        coords=tuple(axes),
-        channels=() if labels is None else tuple(map(str, labels)),
-        units={key: str(unit) for key, unit in units.items() if unit},
+def coords_in(labels: Labels, shape: tuple[int, ...]) -> Any:
+    """The `coords` that the labels of outputs imply, for one function of this shape."""
+    axes = list(labels.axes)
+    if labels.separate:
+        return Domain.of(None)
+    if channels := bool(axes) and is_channel_axis(axes[-1]):
+        axes.pop()
+    if not channels and all(axis.ticks is None or axis.has_text for axis in axes):
+        return None
+    return grid_of([None if axis.has_text else axis.ticks for axis in axes], shape[: len(axes)])
+
+
+def names_in(labels: Labels, outputs: str | None, grid_axes: int) -> Names:
+    """Of outputs whose first `grid_axes` axes are those of their points."""
+    grid, rest = labels.axes[:grid_axes], labels.axes[grid_axes:]
+    channels = labels.columns if not grid_axes else ()
+    if rest and rest[0].ticks is not None:
+        channels = tuple(map(str, rest[0].ticks))
+    if len(channels) == 1:
+        outputs = channels[0]
+    elif outputs is None and grid_axes and len(stems := list(series_among(labels.columns))) == 1:
+        outputs = stems[0] if stems[0] and "=" not in labels.columns[0] else None
+    outputs = outputs or "output"
+    units = {axis.name: axis.units for axis in grid if axis.units}
+    units |= {name: unit for name, unit in labels.units.items() if name in channels}
+    if len(whole := {unit for name, unit in labels.units.items() if name not in channels}) == 1:
+        units[outputs] = whole.pop()
+    coords = tuple(axis.name for axis in grid)
+    return Names(
+        outputs=outputs, coords=coords if all(coords) else (), channels=channels, units=units
     )
-    known = channels or any(axis is not None for axis in axes.values())
-    return grid_of(list(axes.values()), outputs.shape[1 : 1 + len(axes)]) if known else None, names

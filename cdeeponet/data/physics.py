@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.query import Query, as_inputs
+from cdeeponet.data.intake import inputs_from
+from cdeeponet.data.query import Query
 from cdeeponet.errors import SettingsError
 
 
@@ -28,6 +29,6 @@ class Physics:
         if not 0 < weight < math.inf:
             raise SettingsError(f"weight must be a positive number; got {weight!r}.")
         self.residual, self.weight = residual, weight
-        self.query = Query(as_inputs(inputs), Domain.of(coords))
+        self.query = Query.of(inputs_from(inputs), Domain.of(coords))
         if coords is None or not self.query.domain.shared:
             raise SettingsError("Physics needs coords that all functions share.")

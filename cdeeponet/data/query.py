@@ -9,24 +9,40 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, Rows
+from cdeeponet.data.arrays import Array, Rows, evenly_spaced
 from cdeeponet.data.blocks import LARGE, SMALL, row_blocks
+from cdeeponet.data.categories import as_given
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.ids import Ids
+from cdeeponet.data.intake import LabelledInputs
+from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.stored import Values, as_values, on_disk, require_all_finite, settled, view
 from cdeeponet.errors import DataError
 
 Inputs = Any
 """An array, or a dict of arrays; each may be `Stored`."""
 Shapes = dict[str, tuple[int, ...]]
+SINGLE = "inputs"
+"""The name of an input that is not in a dict."""
+_NARROW = 1e-4
+"""Values that vary by less than this share of their size are blurred by single precision."""
 
 
 class Query:
     """Input functions, and the `domain` at whose points their outputs are wanted."""
 
+    labels: dict[str, Labels]
+    """What the columns and axes of each input are called, where that is known."""
+    ids: Ids | None = None
+    """What the functions are called."""
+    precise: bool = False
+    """Whether the inputs differ so little that only double precision tells them apart."""
+
     def __init__(self, inputs: Inputs, domain: Domain) -> None:
+        self.labels = {}
         self._keys = list(inputs) if isinstance(inputs, dict) else None
         self._parts: dict[str, Values] = (
-            dict(sorted(inputs.items())) if self._keys else {"inputs": inputs}
+            dict(sorted(inputs.items())) if self._keys else {SINGLE: inputs}
         )
         self.domain = domain
         self.shapes: Shapes = {name: part.shape[1:] for name, part in self._parts.items()}
@@ -36,6 +52,23 @@ class Query:
                 f"but inputs has {len(self)} functions."
             )
 
+    @classmethod
+    def of(cls, inputs: LabelledInputs, domain: Domain, precise: bool | None = None) -> "Query":
+        """Raises `DataError` unless each input has a row of finite numbers for each function."""
+        named = inputs if isinstance(inputs, dict) else {SINGLE: inputs}
+        arrays = {
+            key: _checked(own.values, f"inputs[{key!r}]" if named is inputs else key)
+            for key, own in named.items()
+        }
+        if len({len(array) for array in arrays.values()}) != 1:
+            shapes = {name: array.shape for name, array in arrays.items()}
+            raise DataError(f"Every input needs the same number of functions; got {shapes}.")
+        query = cls(arrays if named is inputs else arrays[SINGLE], domain)
+        query.labels = {key: own.labels for key, own in named.items() if own.labels}
+        query.ids = _common_ids(named)
+        query.precise = _needs_double_precision(query) if precise is None else precise
+        return query
+
     def __len__(self) -> int:
         return len(next(iter(self._parts.values())))
 
@@ -44,6 +77,26 @@ class Query:
         """As the user gave them."""
         self._parts = {name: settled(part) for name, part in self._parts.items()}
         return self._as_given(self._parts)
+
+    @property
+    def labelled(self) -> LabelledInputs:
+        """Each input with its labels and the ids."""
+        parts = self._parts.items()
+        return self._as_given(
+            {key: Labelled(own, self.labels.get(key, Labels()), self.ids) for key, own in parts}
+        )
+
+    def with_text(self, labelled: bool = False) -> Inputs:
+        """As `inputs`, but with categories as text again: in a data frame, or as a vector in a
+        dict. The other arrays carry their labels if asked to."""
+        found = {}
+        for key, values in self._parts.items():
+            own = Labelled(settled(values), self.labels.get(key, Labels()), self.ids)
+            if own.labels.categories:
+                found[key] = as_given(own, alone=self._keys is None)
+            else:
+                found[key] = own.carried() if labelled else own.values
+        return self._as_given(found)
 
     @property
     def named(self) -> dict[str, Array]:
@@ -71,14 +124,26 @@ class Query:
     def take(self, rows: Rows) -> "Query":
         """Some of the functions, without a copy."""
         parts = {name: view(part, rows) for name, part in self._parts.items()}
-        part = Query(self._as_given(parts), self.domain.take(rows))
+        part = self._like(parts, self.domain.take(rows))
+        part.ids = self.ids and self.ids.take(rows)
         if "fingerprints" in vars(self):
             part.fingerprints = self.fingerprints[rows]
         return part
 
     def at(self, domain: Domain) -> "Query":
         """The same functions at other points."""
-        return Query(self._as_given(self._parts), domain)
+        return self._like(self._parts, domain)
+
+    def with_labels(self, labels: dict[str, Labels]) -> "Query":
+        """The same arrays under these labels."""
+        labelled = copy.copy(self)
+        labelled.labels = labels
+        return labelled
+
+    def _like(self, parts: Mapping[str, Values], domain: Domain) -> "Query":
+        query = Query(self._as_given(parts), domain)
+        query.labels, query.ids, query.precise = self.labels, self.ids, self.precise
+        return query
 
     def loaded(self) -> "Query":
         """With its inputs read into memory."""
@@ -95,11 +160,13 @@ class Query:
     def fingerprints(self) -> Array:
         """A 64-bit hash of each function's inputs.
 
-        Mantissas are rounded to single precision, so a float32 copy is still the same function.
+        Unless they are `precise`, mantissas are rounded to single precision, so that a float32
+        copy is still the same function.
         """
         digests = bytearray()
         for part in self.pieces():
-            for row in _rounded(part.flat()):
+            flat = part.flat()
+            for row in np.add(flat, 0.0, order="C") if self.precise else _rounded(flat):
                 digests += hashlib.sha256(row).digest()[:8]
         return np.frombuffer(digests, dtype="<u8")
 
@@ -114,8 +181,8 @@ class Query:
                 return found
         return self.fingerprints
 
-    def _as_given(self, parts: Mapping[str, Values]) -> Inputs:
-        return {key: parts[key] for key in self._keys} if self._keys else parts["inputs"]
+    def _as_given(self, parts: Mapping[str, Any]) -> Inputs:
+        return {key: parts[key] for key in self._keys} if self._keys else parts[SINGLE]
 
     def require_points(self, points: Array) -> None:
         """Raises `DataError` unless it asks at these `domain.points` of a shared grid, in order."""
@@ -138,18 +205,29 @@ class Query:
             )
 
 
-def as_inputs(inputs: Any) -> Inputs:
-    """Validate one array, or a dict of arrays, with a row for each function."""
-    if not isinstance(inputs, Mapping):
-        return _input(inputs, "inputs")
-    named = {str(name): _input(values, f"inputs[{name!r}]") for name, values in inputs.items()}
-    if len({len(array) for array in named.values()}) != 1:
-        shapes = {name: array.shape for name, array in named.items()}
-        raise DataError(f"Every input needs the same number of functions; got {shapes}.")
-    return named
+def _common_ids(inputs: dict[str, Labelled]) -> Ids | None:
+    known = {key: own.ids for key, own in inputs.items() if own.ids}
+    first = next(iter(known.values()), None)
+    for key, ids in known.items():
+        if first and ids is not first and not np.array_equal(ids.values, first.values):
+            raise DataError(
+                f"The input {key} lists other runs than the first, or in another order."
+            )
+    return first
 
 
-def _input(values: Any, name: str) -> Values:
+def _needs_double_precision(query: Query) -> bool:
+    """As for 1e9 + U(0, 1): some input is narrow, and no other tells the functions apart."""
+    rows = evenly_spaced(len(query), 4 if query.width > SMALL // 32 else 32)
+    sample = query.take(rows).flat()
+    ranges, sizes = np.ptp(sample, axis=0), np.abs(sample).max(axis=0)
+    wide = ranges > _NARROW * sizes
+    if not (~wide & (ranges > 1e-14 * sizes)).any():
+        return False
+    return not np.diff(np.sort(sample[:, wide], axis=0), axis=0).all(axis=0).any()
+
+
+def _checked(values: Any, name: str) -> Values:
     array = as_values(values, name)
     if array.ndim == 0:
         raise DataError(f"{name} is a single number, but needs a row for each function.")

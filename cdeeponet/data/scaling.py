@@ -43,7 +43,8 @@ class Affine:
     @classmethod
     def of_inputs(cls, query: Query) -> "Affine":
         """For `query.flat()`."""
-        parts = [_of_input(array.astype(np.float64)) for array in query.named.values()]
+        separate = {key for key, labels in query.labels.items() if labels.separate}
+        parts = [_of_input(a.astype(np.float64), key in separate) for key, a in query.named.items()]
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def state(self) -> dict[str, Any]:
@@ -54,7 +55,7 @@ class Affine:
         return cls(shift=state["shift"], scale=state["scale"])
 
 
-def _of_input(array: Array) -> tuple[Array, Array]:
+def _of_input(array: Array, separate: bool) -> tuple[Array, Array]:
     """One scale for a sampled function, which keeps its shape, and one for each other unit.
 
     A short last axis holds channels or parameters. Neighbouring samples of a function vary
@@ -63,7 +64,7 @@ def _of_input(array: Array) -> tuple[Array, Array]:
     flat = array.reshape(len(array), -1)
     ranges = np.ptp(flat, axis=0)
     varying = ranges[ranges > 1e-12 * np.abs(flat).max(axis=0)]
-    if array.ndim > 1 and array.shape[-1] <= 8:
+    if array.ndim > 1 and (separate or array.shape[-1] <= 8):
         affine = Affine.standard(array, tuple(range(array.ndim - 1)))
     elif np.abs(np.diff(np.log10(varying))).max(initial=0) > 1:
         affine = Affine.standard(array, (0,))

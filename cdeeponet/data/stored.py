@@ -21,6 +21,8 @@ class Stored:
     source: Any
     """Anything with a `shape` and a `dtype` whose first axis can be sliced."""
     rows: Array | None = None
+    labelled: Any = None
+    """The `Labelled` array whose values these are, where a user holds them."""
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -111,6 +113,12 @@ def as_values(values: Any, name: str) -> Values:
         return as_array(values, name)
     require_numbers(values, name)
     return values
+
+
+def loaded_if_small(source: Source, in_memory: bool = False) -> Values:
+    """As an array, unless it is large and not `in_memory` already."""
+    large = prod(source.shape) * np.dtype(source.dtype).itemsize > STREAM_ABOVE
+    return Stored(source) if large and not in_memory else source[:]
 
 
 def view(values: Values, rows: Rows) -> Values:

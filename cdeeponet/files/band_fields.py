@@ -17,12 +17,15 @@ def band_fields(band: Band, more: dict[str, Any]) -> dict[str, Field]:
     names, domain, taken = (
         band.names,
         band.domain,
-        [*ENDS, *more, "p_values", "function", "point", "channel"],
+        [*ENDS, *more, "p_values", "function", "point", "channel", "ids"],
     )
 
     def described(name: str) -> dict[str, str]:
         return {"long_name": name} | ({"units": names.units[name]} if name in names.units else {})
 
+    points = (
+        ["point"] if len(domain.shape) < 2 else [f"point_{n + 1}" for n in range(len(domain.shape))]
+    )
     coords: dict[str, Field] = {}
     for index in range(domain.dimension if domain.shape else 0):
         name = names.axis(index, domain.dimension)
@@ -31,13 +34,16 @@ def band_fields(band: Band, more: dict[str, Any]) -> dict[str, Field]:
         if domain.axes is not None:
             coords[key] = ((key,), domain.axes[index], described(name))
         else:
-            values, own = domain.points[..., index], ("function", "point")
+            values, own = (
+                domain.points[..., index].reshape(-1, *domain.shape),
+                ("function", *points),
+            )
             coords[key] = (
                 own[domain.shared :],
                 values[0] if domain.shared else values,
                 described(name),
             )
-    dims: tuple[str, ...] = ("function", *(coords if domain.axes is not None else ["point"]))
+    dims: tuple[str, ...] = ("function", *(coords if domain.axes is not None else points))
     channel = ("channel",) * (band.center.ndim > len(dims))
     about = described(names.outputs)
     if domain.axes is None:
@@ -45,6 +51,13 @@ def band_fields(band: Band, more: dict[str, Any]) -> dict[str, Field]:
     if channel and len(names.channels) == band.center.shape[-1]:
         labels = [names.label(label) for label in names.channels]
         coords["channel"] = (channel, np.array(labels), {})
+    if band.runs:
+        ids = np.array(band.runs.values.tolist())
+        coords["ids"] = (
+            ("function",),
+            ids,
+            {"long_name": band.runs.name.replace("function", "") or "ids"},
+        )
     each = {"p_values": band.p_values} | more
     return (
         {end: (dims + channel, getattr(band, end), about) for end in ENDS}
@@ -63,7 +76,9 @@ def plain_fields(band: Band, more: dict[str, Any]) -> dict[str, Any]:
     found = (
         {name: getattr(band, name) for name in (*ENDS, "p_values")} | more | band_attributes(band)
     )
-    channels = band.center.shape[-1] if band.center.ndim > 1 + len(band.domain.shape) else 1
+    channels = band.channels
+    if band.runs:
+        found["ids"] = np.array(band.runs.values.tolist())
     return found | {
         "coords": points[0] if band.domain.shared else points,
         "coords_names": [names.label(names.axis(index, count)) for index in range(count)],

@@ -1,21 +1,23 @@
 """The arrays of one file, by their keys."""
 
 import copy
+import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cdeeponet.data import stored
+from cdeeponet.data.labelled import Axis, Labelled
+from cdeeponet.data.xarrays import labels_from_axes
 from cdeeponet.errors import DataError, unknown
 from cdeeponet.files import limits
-from cdeeponet.files.formats import TABLES, read_variables
+from cdeeponet.files.formats import read_variables
 from cdeeponet.files.labelled_files import variables
-from cdeeponet.files.variable import TableOptions
+from cdeeponet.files.options import Keys, joined_keys
+from cdeeponet.files.variable import FileOptions, Unread, Variable
 
-Keys = str | Sequence[str] | None
 PARTS = {
     "train": "train|training",
     "validation": "val|vali|valid|validation",
@@ -27,14 +29,20 @@ _SPARE = ("validation", "calibration")
 
 
 class Contents:
-    def __init__(self, path: Any, options: TableOptions | None = None) -> None:
+    def __init__(self, path: Any, options: FileOptions) -> None:
         """From a file, or from an `xarray.Dataset`."""
+        self.path: Any
         if hasattr(path, "data_vars"):
-            self.path, self.variables, self.whole = "the data set", variables(path), None
-            return
-        self.path, self.variables = path, read_variables(path, options)
-        self.whole = Path(path).stem if Path(path).suffix.lower() in TABLES else None
-        """For a table: the key of all its columns together."""
+            self.path, found = "the data set", variables(path, options)
+        elif isinstance(path, str | os.PathLike):
+            self.path, found = path, read_variables(path, options)
+        else:
+            raise DataError(
+                f"read takes a path, a data frame or an xarray.Dataset; got {type(path).__name__}. "
+                "For arrays, use OperatorData."
+            )
+        self.variables = {key: own for key, own in found.items() if isinstance(own, Variable)}
+        self.unread = {key: own.what for key, own in found.items() if isinstance(own, Unread)}
 
     def __getitem__(self, key: str) -> Any:
         """In memory, unless it is large and its format can stream."""
@@ -51,6 +59,30 @@ class Contents:
             limits.refuse(self.path, f"bytes in {key}, which cannot stream", size, limits.IN_MEMORY)
         return np.asarray(values)
 
+    def labelled(self, key: str, run_axis: int = 0, flat: bool = False) -> Labelled:
+        """With the axis of its runs first. With `flat`, a row or a column becomes a vector."""
+        variable = self.variables[key]
+        if flat and self.is_vector(key) and not variable.dims:
+            return Labelled(self.in_memory(key).ravel())
+        values, dims = self[key] if not run_axis else self.in_memory(key), list(variable.dims)
+        if run_axis:
+            values = np.moveaxis(values, run_axis, 0)
+            dims = dims and [dims.pop(run_axis), *dims]
+        axes = {
+            dim: Axis(dim, self.in_memory(own), self.variables[own].units)
+            for dim, own in zip(variable.dims, self.coordinate_keys(key), strict=True)
+            if own
+        }
+        return Labelled(values, *labels_from_axes(tuple(dims), axes, variable.units))
+
+    def coordinate_keys(self, key: str) -> list[str | None]:
+        """For each of its named axes: the vector of that name, in its own group or at the top."""
+        folder, found = key[: key.rfind("/") + 1], []
+        for dim in self.variables[key].dims:
+            keys = [own for own in (folder + dim, dim) if own in self.variables]
+            found.append(next((own for own in keys if self.variables[own].dims == (dim,)), None))
+        return found
+
     def shape(self, key: str) -> tuple[int, ...]:
         return tuple(self.variables[key].values.shape)
 
@@ -61,6 +93,8 @@ class Contents:
     def spelled(self, key: str) -> str:
         """The key as the file has it: letter case matters only where it tells keys apart."""
         found = [key] if key in self.variables else self.called(key)
+        if not found and key in self.unread:
+            raise DataError(f"{self.path}: {key} is {self.unread[key]}.")
         if len(found) != 1:
             raise DataError(f"{self.path}: {unknown('key', key, self.variables)}")
         return found[0]
@@ -75,12 +109,21 @@ class Contents:
         ]
 
     def keys(self, given: Keys) -> tuple[str, ...]:
-        return tuple(map(self.spelled, [given] if isinstance(given, str) else given or ()))
+        return tuple(map(self.spelled, joined_keys(given, lambda key: bool(self.called(key)))))
 
     def listing(self) -> str:
         listed = [f"{key} {self.shape(key)}" for key in self.variables]
         more = f" and {len(listed) - 40} more" if len(listed) > 40 else ""
         return ", ".join(listed[:40]) + more
+
+    def described(self) -> dict[str, str]:
+        """Each array's shape and type, with any axes and units."""
+        found = {}
+        for key, variable in self.variables.items():
+            found[key] = f"{self.shape(key)} {variable.values.dtype}"
+            found[key] += f", axes {', '.join(variable.dims)}" if variable.dims else ""
+            found[key] += f", in {variable.units}" if variable.units else ""
+        return found | {key: what.partition(".")[0] for key, what in self.unread.items()}
 
     def ambiguous(self, role: str) -> DataError:
         keyword, option = f"{role}=", f"--{role}"
@@ -98,8 +141,9 @@ class Contents:
         """
         if keys and all(key.lower() in map(str.lower, self.variables) for key in keys):
             return []
-        own = [key for key in self.variables if key != self.whole]
-        return [part for part in PARTS if sum(_without(part, key) != key for key in own) > 1]
+        return [
+            part for part in PARTS if sum(_without(part, key) != key for key in self.variables) > 1
+        ]
 
     def part(self, name: str | None, keys: Sequence[str]) -> "Contents":
         """One part, under keys without its name; all, if there are none or `keys` say which."""

@@ -1,5 +1,6 @@
 """Each file format as a dict of named arrays. No reader runs code from its file."""
 
+import os
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import as_array
+from cdeeponet.data.intake import is_frame
 from cdeeponet.data.stored import Source, Stored
 from cdeeponet.errors import FileError, unknown
 from cdeeponet.files import limits
@@ -17,11 +19,11 @@ from cdeeponet.files.hdf5_files import read_hdf5
 from cdeeponet.files.labelled_files import read_netcdf, read_zarr
 from cdeeponet.files.matlab_files import read_matlab
 from cdeeponet.files.numpy_files import read_npy, read_npz
-from cdeeponet.files.text_files import read_table
-from cdeeponet.files.variable import TableOptions, Variable
+from cdeeponet.files.variable import FileOptions, Unread, Variable
 from cdeeponet.paths import PathLike, reading
 
-TABLES = (".csv", ".tsv", ".txt", ".dat")
+WORKBOOKS, PARQUET = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq")
+TABLES = (".csv", ".tsv", ".txt", ".dat", *WORKBOOKS, *PARQUET)
 
 
 def _torch(path: Path) -> Any:
@@ -45,26 +47,39 @@ READERS: dict[str, Callable[[Path], Any]] = {
     ".mat": read_matlab,
     **dict.fromkeys((".pt", ".pth"), _torch),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
+}
+WITH_NAMED_AXES: dict[str, Callable[[Path, FileOptions], Any]] = {
     **dict.fromkeys((".nc", ".nc4", ".cdf"), read_netcdf),
     **dict.fromkeys((".zarr", ".zip"), read_zarr),
 }
 
 
-def read_variables(path: PathLike, options: TableOptions | None = None) -> dict[str, Variable]:
+def holds_tables(source: Any) -> bool:
+    """Whether it is a data frame, a file with a table, or a folder that is no zarr store."""
+    if not isinstance(source, str | os.PathLike):
+        return is_frame(source)
+    suffix = Path(source).suffix.lower()
+    return suffix in TABLES or (Path(source).is_dir() and suffix not in WITH_NAMED_AXES)
+
+
+def read_variables(path: PathLike, options: FileOptions) -> dict[str, Variable | Unread]:
     """A file's arrays of numbers or labels. A single nameless array takes the file's name."""
     suffix = Path(path).suffix.lower()
     with reading(path, f"a {suffix} file") as path:
-        if suffix in TABLES:
-            return read_table(path, options or TableOptions())
-        if suffix not in READERS:
-            known = [*READERS, *TABLES]
+        if suffix in WITH_NAMED_AXES:
+            root = WITH_NAMED_AXES[suffix](path, options)
+        elif suffix in READERS:
+            root = READERS[suffix](path)
+        else:
+            known = [*READERS, *WITH_NAMED_AXES, *TABLES]
             raise FileError(f"Cannot read {path}. {unknown('file type', suffix, known)}")
         found = {}
-        for count, (name, node) in enumerate(_nodes(path, READERS[suffix](path), "", 0)):
+        for count, (name, node) in enumerate(_nodes(path, root, "", 0)):
             limits.refuse(path, "entries or more", count, 10 * limits.ARRAYS)
             if variable := _variable(path, name, node):
                 found[name or path.stem] = variable
-        limits.check_arrays(path, (variable.values for variable in found.values()), streams=True)
+        arrays = [own.values for own in found.values() if isinstance(own, Variable)]
+        limits.check_arrays(path, arrays, streams=True)
     if not found:
         raise FileError(f"{path} holds no array of numbers.")
     return found
@@ -72,6 +87,9 @@ def read_variables(path: PathLike, options: TableOptions | None = None) -> dict[
 
 def _nodes(path: Path, node: Any, name: str, depth: int) -> Iterator[tuple[str, Any]]:
     limits.refuse(path, "levels of nesting", depth, limits.NESTING)
+    if (labels := _as_labels(node)) is not None:
+        yield name, labels
+        return
     yield name, node
     if isinstance(node, np.ndarray) and node.dtype.names and node.size == 1:  # a MATLAB struct
         node = {field: node[field].item() for field in node.dtype.names}
@@ -80,8 +98,25 @@ def _nodes(path: Path, node: Any, name: str, depth: int) -> Iterator[tuple[str, 
             yield from _nodes(path, child, f"{name}/{key}" if name else str(key), depth + 1)
 
 
-def _variable(path: Path, name: str, node: Any) -> Variable | None:
+def _as_labels(node: Any) -> Any:
+    """A list of texts, or MATLAB's cell array of them, as an array. None for anything else."""
+    if isinstance(node, np.ndarray) and node.dtype.kind == "O":
+        cells = [np.ravel(cell) for cell in node.ravel()]
+        if cells and all(cell.dtype.kind == "U" and cell.size <= 1 for cell in cells):
+            return np.array(["".join(cell) for cell in cells]).reshape(node.shape)
+    is_list = isinstance(node, list | tuple) and node and all(isinstance(own, str) for own in node)
+    return np.array(node) if is_list else None
+
+
+def _variable(path: Path, name: str, node: Any) -> Variable | Unread | None:
     """With values that are in memory or `Stored`."""
+    if isinstance(node, Unread):
+        return node
+    if hasattr(node, "toarray") or "sparse" in str(getattr(node, "layout", "")):
+        return Unread("a sparse matrix. Save it as a full one")
+    dtype = getattr(node.values if isinstance(node, Variable) else node, "dtype", None)
+    if str(dtype).removeprefix("torch.").startswith("complex"):
+        return Unread("complex. Save its real and imaginary parts as two channels")
     if hasattr(node, "detach") and node.numel():
         limits.check_arrays(path, [node])  # a tensor may repeat one stored value without end
         node = as_array(node, name)
@@ -89,7 +124,7 @@ def _variable(path: Path, name: str, node: Any) -> Variable | None:
     values = variable.values
     if not isinstance(getattr(values, "dtype", None), np.dtype) or not prod(values.shape):
         return None
-    if values.dtype.kind not in "biufcU" or isinstance(values, np.generic):
+    if values.dtype.kind not in "biufU" or isinstance(values, np.generic) or not values.shape:
         return None
     if isinstance(values, np.ndarray):
         return variable

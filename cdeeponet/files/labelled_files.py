@@ -1,21 +1,21 @@
 """Formats whose axes have names: NetCDF and zarr, and xarray's own data sets."""
 
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.stored import Source
+from cdeeponet.data.xarrays import is_named_like_runs, run_axis, source_of, ticks_of
 from cdeeponet.errors import FileError
 from cdeeponet.files import limits
-from cdeeponet.files.hdf5_files import datasets
-from cdeeponet.files.variable import Variable, library
+from cdeeponet.files.conventions import unpacked
+from cdeeponet.files.hdf5_files import datasets, refusing_unwritten
+from cdeeponet.files.variable import FileOptions, Unread, Variable, library
 
-_RUN_AXES = ("run", "runs", "sample", "samples", "case", "member", "realization", "function")
-_NEVER_WRITTEN = 9.969209968386869e36
-"""What NetCDF leaves in floats that got no value, without naming it as their fill value."""
 _LAZILY: dict[str, Any] = {
-    "decode_times": False,
+    "decode_times": False,  # which is done for each vector, so that one bad axis spoils no other
     "decode_timedelta": False,
     "create_default_indexes": False,
     "cache": False,
@@ -27,27 +27,50 @@ _SAFE_CODECS = {
 }
 
 
-def read_netcdf(path: Path) -> Any:
+def read_netcdf(path: Path, options: FileOptions) -> Any:
     xarray = library("xarray", "netcdf")
     with path.open("rb") as file:
-        classic = file.read(3) == b"CDF"
-    if classic:
-        return variables(xarray.open_dataset(path, engine="scipy", **_LAZILY))
+        magic = file.read(4)
+    if magic == b"CDF\x05":
+        return variables(_cdf5(path), options)
+    if magic.startswith(b"CDF"):
+        return variables(xarray.open_dataset(path, engine="scipy", **_LAZILY), options)
     library("h5netcdf", "netcdf")
-    datasets(path)  # checks the limits
-    return _groups(xarray.open_groups(path, engine="h5netcdf", phony_dims="sort", **_LAZILY))
+    stored = datasets(path)  # which checks the limits
+    groups = xarray.open_groups(path, engine="h5netcdf", phony_dims="sort", **_LAZILY)
+    found = _groups(groups, options)
+    for name in found.keys() & stored.keys():
+        if isinstance(own := found[name], Variable) and not isinstance(own.values, np.ndarray):
+            found[name] = replace(own, values=refusing_unwritten(path, stored[name], own.values))
+    return found
 
 
-def read_zarr(path: Path) -> Any:
+def _cdf5(path: Path) -> Any:
+    """Only the NetCDF library itself reads these. It would give zeros for what is cut off."""
+    library("netCDF4", "netcdf")
+    dataset = library("xarray", "netcdf").open_dataset(path.absolute(), engine="netcdf4", **_LAZILY)
+    sizes = (
+        own.size * np.dtype(own.encoding["dtype"]).itemsize for own in dataset.variables.values()
+    )
+    if sum(sizes) > path.stat().st_size:
+        raise ValueError("it declares more data than it holds")
+    return dataset
+
+
+def read_zarr(path: Path, options: FileOptions) -> Any:
     import zarr  # slow to import
 
     store: Any = path if path.is_dir() else zarr.storage.ZipStore(path, mode="r")
     arrays = zarr_arrays(path, zarr.open(store, mode="r", use_consolidated=False))
     if "" not in arrays and all(map(_has_dims, arrays.values())):
         xarray = library("xarray", "netcdf")
-        options = {"engine": "zarr", "consolidated": False, "chunks": None, **_LAZILY}
-        return _groups(xarray.open_groups(store, **options))
-    return {name: Variable(a, units=a.attrs.get("units")) for name, a in arrays.items() if a.ndim}
+        lazily = {"engine": "zarr", "consolidated": False, "chunks": None, **_LAZILY}
+        return _groups(xarray.open_groups(store, **lazily), options)
+    return {
+        name: Variable(unpacked(array, dict(array.attrs)), units=array.attrs.get("units"))
+        for name, array in arrays.items()
+        if array.ndim
+    }
 
 
 def zarr_arrays(path: Path, root: Any) -> dict[str, Any]:
@@ -68,42 +91,47 @@ def zarr_arrays(path: Path, root: Any) -> dict[str, Any]:
     return arrays
 
 
-def variables(dataset: Any) -> dict[str, Variable]:
-    """Of an `xarray.Dataset`, with an axis that is named like runs first."""
-    found = {}
+def variables(dataset: Any, options: FileOptions) -> dict[str, Variable | Unread]:
+    """Of an `xarray.Dataset`, with the axis of the runs first."""
+    found: dict[str, Variable | Unread] = {}
     for name, variable in dataset.variables.items():
-        runs = [dim for dim in variable.dims if str(dim).lower() in _RUN_AXES]
-        variable = variable.transpose(*runs[:1], ...)
+        if first := run_axis(variable.dims, options.grid_axes):
+            variable = variable.transpose(first, ...)
         dims, units = tuple(map(str, variable.dims)), variable.attrs.get("units")
+        named = bool(dims) and is_named_like_runs(dims[0])
+        if len(dims) == 1 and options.dates:
+            variable = _with_times(variable)
         if variable.dtype.kind in "biuf" and dims:
-            found[str(name)] = Variable(_source(variable), dims, units and str(units))
-        elif len(dims) == 1 and variable.dtype.kind in "mM":
-            days = (variable.values - variable.values[0]) / np.timedelta64(1, "D")
-            found[str(name)] = Variable(days, dims, "days")
-        elif len(dims) == 1:
-            found[str(name)] = Variable(np.array(variable.values.tolist(), dtype=str), dims)
+            found[str(name)] = Variable(source_of(variable), dims, units and str(units), named)
+        elif variable.dtype.kind == "c":
+            found[str(name)] = Unread("complex. Save its real and imaginary parts as two channels")
+        elif len(dims) == 1 and variable.size:
+            values, units = ticks_of(variable, from_first=dims == (name,) and not named)
+            found[str(name)] = Variable(values, dims, units, named)
     return found
 
 
-def _source(variable: Any) -> Source:
-    unfilled = variable.dtype in (np.float32, np.float64) and "_FillValue" not in variable.encoding
+def _with_times(vector: Any) -> Any:
+    """As xarray itself would open it. Units that it cannot read leave the numbers as they are."""
+    attributes = vector.attrs
+    if " since " not in str(attributes.get("units")) and "timedelta" not in str(
+        attributes.get("dtype")
+    ):
+        return vector
+    xarray = library("xarray", "netcdf")
+    library("cftime", "netcdf")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return xarray.decode_cf(xarray.Dataset({"": vector}))[""].variable.load()
+    except (ValueError, OverflowError):
+        return vector
 
-    def read(rows: slice) -> Any:
-        values = variable[rows].values
-        if unfilled and np.fmax.reduce(values, None) > 9e36:
-            return np.where(values == values.dtype.type(_NEVER_WRITTEN), np.nan, values)
-        return values
 
-    chunks = variable.encoding.get("preferred_chunks", {})
-    sizes = tuple(chunks.get(dim, 1) for dim in variable.dims)
-    return Source(read, variable.shape, variable.dtype, sizes)
-
-
-def _groups(groups: dict[str, Any]) -> Any:
+def _groups(groups: dict[str, Any], options: FileOptions) -> dict[str, Variable | Unread]:
     return {
         f"{group}/{name}".strip("/"): variable
         for group, dataset in groups.items()
-        for name, variable in variables(dataset).items()
+        for name, variable in variables(dataset, options).items()
     }
 
 

@@ -12,6 +12,8 @@ VALUES = 2**38
 """Of one array."""
 IN_MEMORY = 2**35
 """Bytes that are read at once: a file, or an array, that cannot stream."""
+CELLS, TABLES = 2**27, 100
+"""In a sheet of a workbook, and in a folder."""
 PACKING, PACKING_ABOVE = 500, 2**30
 """How many times its own size a file may unpack to, where that is above so many bytes."""
 

@@ -3,24 +3,26 @@
 from typing import Any
 
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.files.assembly import Assembly
-from cdeeponet.files.contents import Keys
+from cdeeponet.files.assembly import assemble
+from cdeeponet.files.options import Keys, Options
 from cdeeponet.paths import PathLike
 
 
 def read(
     path: PathLike | Any,
-    outputs_path: PathLike | None = None,
+    outputs_path: PathLike | Any = None,
     *,
     inputs: Keys = None,
     outputs: Keys = None,
     coords: Keys = None,
     mask: str | None = None,
+    ids: str | None = None,
     groups: str | None = None,
     clusters: str | None = None,
     equal_inputs: str | None = None,
     weights: str | None = None,
     part: str | None = None,
+    sheets: Keys = None,
     channel_axis: int | None = None,
     runs_last: bool | None = None,
     header: bool | None = None,
@@ -30,23 +32,30 @@ def read(
     """Read runs from one file, or inputs from one and outputs from another.
 
     The options are needed only where the file is ambiguous, and the error then names them.
+    The result's `notes` say what each column or array was used for. Runs that failed, or that have
+    no partner, are left out with a warning.
 
     Args:
-        path: A file with a row for each function, or an `xarray.Dataset`.
-        outputs_path: The file with the outputs, if that is another.
-        inputs: The key of the inputs, or several keys.
+        path: A file, a folder of tables, a data frame or an `xarray.Dataset`.
+        outputs_path: Likewise for the outputs, if they come apart.
+        inputs: The key of the inputs, or several. In a table, a key is a header or the stem of
+            numbered headers, as `u` is of u1, u2, …
         outputs: The key of the outputs, or one key for each channel.
-        coords: The key of the coordinates, or one key for each axis.
+        coords: The key of the coordinates, or one key for each axis; or a file that has them.
         mask: The key of the flags that mark observed outputs; by default all that are not NaN.
+        ids: The key of each run's id, on which two tables are joined.
         groups: The key of each function's group.
         clusters: The key of each function's cluster.
         equal_inputs: "replicates" or "ties", as for `OperatorData`.
         weights: The key of each function's weight.
         part: "train", "validation", "calibration" or "test", of a file that is split already.
-        channel_axis: The axis of the outputs that holds channels, or 0 for none.
+        sheets: The sheet of a workbook, or that of the inputs and that of the outputs.
+        channel_axis: The axis of the outputs that holds channels, or 0 for none. For a table, 1
+            makes each column an output of its own, and 0 makes them one function.
         runs_last: Whether the last axis counts the functions, and not the first.
         header: Whether a table's first row of numbers heads its columns.
-        decimal: "," for a table in which 1,234 is less than two.
+        decimal: "," for a table in which 1,234 is less than two, and "." for one in which it
+            is above a thousand.
         low_fidelity: Cheaper runs, for the `multifidelity` model.
     """
-    return Assembly(**locals()).data()
+    return assemble(Options(**locals()))

@@ -1,13 +1,16 @@
 """An array of a file, with what the file says about it."""
 
 import importlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from cdeeponet.data.arrays import Array
 from cdeeponet.errors import FileError
 
-_EXTRAS = {"hdf5": "h5py", "netcdf": "xarray h5netcdf h5py"}
+_EXTRAS = {
+    "hdf5": "h5py",
+    "netcdf": "xarray h5netcdf h5py netCDF4 cftime",
+    "tables": "pyarrow python-calamine xlsxwriter",
+}
 
 
 @dataclass(frozen=True)
@@ -16,28 +19,28 @@ class Variable:
     """An array, or anything with a `shape` and a `dtype` that reads rows when it is sliced."""
     dims: tuple[str, ...] = ()
     units: str | None = None
-    columns: tuple[str, ...] = ()
-    """From the header of a table."""
-    axis: Array | None = None
-    """The coordinates in that header, if it has any."""
-    axis_down: bool = False
-    """Whether the table's first column looks like coordinates, so that its columns may be runs."""
-
-    def ordered_as(self, columns: tuple[str, ...]) -> "Variable":
-        """With its columns in this order, if it has just these."""
-        if not (len(set(columns)) == len(columns) > 0 and sorted(columns) == sorted(self.columns)):
-            return self
-        order = [self.columns.index(name) for name in columns]
-        return replace(self, values=self.values[:, order], columns=columns, axis=None)
+    runs_named: bool = False
+    """Whether the name of its first axis shows that it counts the runs."""
 
 
 @dataclass(frozen=True)
-class TableOptions:
-    """As in `read`."""
+class Unread:
+    """Something in a file that is no array of real numbers or of labels."""
+
+    what: str
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """What the readers of the formats need to know."""
 
     header: bool | None = None
     decimal: str | None = None
-    runs_last: bool | None = None
+    sheets: tuple[str, ...] = ()
+    grid_axes: frozenset[str] = frozenset()
+    """The names of axes that are known not to count runs."""
+    dates: bool = True
+    """Whether times such as "hours since 2020" become days. If not, they stay as stored."""
 
 
 def library(name: str, extra: str) -> Any:

@@ -1,6 +1,5 @@
 """Bands to a file, in the format that its extension names, a block at a time."""
 
-import re
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -13,18 +12,23 @@ from cdeeponet.conformal.band import Band
 from cdeeponet.data.stored import blocks_of
 from cdeeponet.errors import FileError, unknown
 from cdeeponet.files.band_fields import ENDS, band_attributes, band_fields, plain_fields
-from cdeeponet.files.band_table import write_csv
-from cdeeponet.files.formats import read_variables
+from cdeeponet.files.formats import TABLES, read_variables
 from cdeeponet.files.kinds import Kind
-from cdeeponet.files.variable import library
+from cdeeponet.files.sparing_file import sparing_file
+from cdeeponet.files.variable import FileOptions, Variable, library
 from cdeeponet.parallel import main_process_only
-from cdeeponet.paths import PathLike, replacing
+from cdeeponet.paths import PathLike, reading, replacing
 
 _WRITTEN = (
     *ENDS,
     *("p_values", "exceeds", "falls_below", "alpha", "promise"),
-    *("coords", "coords_names", "output_names"),
+    *("coords", "coords_names", "output_names", "ids"),
 )
+_LIBRARIES = {
+    ".nc": ("h5netcdf", "netcdf"),
+    ".parquet": ("pyarrow", "tables"),
+    ".xlsx": ("xlsxwriter", "tables"),
+}
 
 
 def _npz(path: Path, band: Band, more: dict[str, Any]) -> None:
@@ -52,7 +56,7 @@ def _matlab(path: Path, band: Band, more: dict[str, Any]) -> None:
 
 def _netcdf(path: Path, band: Band, more: dict[str, Any]) -> None:
     h5py = library("h5py", "netcdf")
-    with library("h5netcdf", "netcdf").File(path, "w") as file:
+    with sparing_file(path) as target, library("h5netcdf", "netcdf").File(target, "w") as file:
         file.attrs.update(band_attributes(band))
         for name, (dims, values, attributes) in band_fields(band, more).items():
             sizes = zip(dims, values.shape, strict=True)
@@ -75,6 +79,17 @@ def _zarr(path: Path, band: Band, more: dict[str, Any]) -> None:
         _copy(values, root.create_array(name, shape=values.shape, dtype=kind, **options))
 
 
+def _table(path: Path, band: Band, more: dict[str, Any]) -> None:
+    from cdeeponet.files.tables import bands  # pandas is slow to import
+
+    writers = {
+        ".csv": bands.write_csv,
+        ".parquet": bands.write_parquet,
+        ".xlsx": bands.write_workbook,
+    }
+    writers[path.suffix.lower()](path, band, more)
+
+
 def _copy(values: Any, target: Any) -> None:
     for rows in blocks_of(values):
         target[rows.start : min(rows.stop, len(values))] = values[rows]
@@ -83,7 +98,9 @@ def _copy(values: Any, target: Any) -> None:
 WRITERS: dict[str, Callable[[Path, Band, dict[str, Any]], None]] = {
     ".npz": _npz,
     ".mat": _matlab,
-    ".csv": write_csv,
+    ".csv": _table,
+    ".parquet": _table,
+    ".xlsx": _table,
     ".nc": _netcdf,
     ".zarr": _zarr,
 }
@@ -94,8 +111,8 @@ def prepare(path: PathLike) -> Path:
     path = Path(path)
     if path.suffix.lower() not in WRITERS:
         raise FileError(f"Cannot write {path}. {unknown('file type', path.suffix, WRITERS)}")
-    if path.suffix.lower() == ".nc":
-        library("h5netcdf", "netcdf")
+    if needed := _LIBRARIES.get(path.suffix.lower()):
+        library(*needed)
     if path.is_dir():
         BANDS.require_replaceable(path)
     return next(folder for folder in path.absolute().parents if folder.is_dir())
@@ -103,23 +120,28 @@ def prepare(path: PathLike) -> Path:
 
 def holds_bands(path: Path) -> bool:
     """Whether it holds bands, and nothing that the user has added to them."""
-    if path.suffix.lower() == ".csv":
-        header = rb"function,.*center.*,lower.*,upper.*,p_values(,exceeds)?(,falls_below)?"
-        with path.open("rb") as file:
-            return bool(re.fullmatch(header, file.readline(2**14).strip()))
+    if path.suffix.lower() in TABLES:
+        from cdeeponet.files.tables import bands  # pandas is slow to import
+
+        with reading(path, "a table"):
+            return bands.holds_bands(path)
     if path.is_dir() and not all(
         (p / "zarr.json").exists() for p in path.iterdir() if p.name != "zarr.json"
     ):
         return False
-    variables = read_variables(path)
-    # Coordinates have names of their own: each is an axis, or has a value for each point.
+    variables = read_variables(path, FileOptions())
     added = [
         name
         for name, variable in variables.items()
-        if name not in _WRITTEN
-        and variable.dims not in ((name,), ("point",), ("function", "point"))
+        if name not in _WRITTEN and not _is_coordinate(name, variable)
     ]
     return {*ENDS, "p_values"} <= variables.keys() and not added
+
+
+def _is_coordinate(name: str, variable: Any) -> bool:
+    """These have names of their own: each is an axis, or has a value for each point."""
+    dims = variable.dims if isinstance(variable, Variable) else ()
+    return dims == (name,) or dims in (("point",), ("function", "point"), ("point_1", "point_2"))
 
 
 BANDS = Kind("bands", holds_bands)

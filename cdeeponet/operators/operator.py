@@ -10,8 +10,9 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array, require_finite
 from cdeeponet.data.blocks import MEDIUM
+from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.query import Query
-from cdeeponet.errors import PluginError
+from cdeeponet.errors import GuaranteeError, PluginError
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
 
@@ -84,6 +85,24 @@ class Operator(ABC):
     def plugins(self) -> Sequence[Any]:
         """Itself, and any model or head whose code it runs when it predicts."""
         return [self]
+
+    def unseen(self, data: OperatorData) -> OperatorData:
+        """Those of these functions that played no part in training, and so may calibrate.
+
+        Raises `GuaranteeError` if there are none, or if it cannot tell which they are.
+        """
+        origin = self.origin
+        data = data.aligned_to(origin.schema)
+        trained = origin.has_trained_on(data)
+        if trained.all():
+            raise GuaranteeError(f"All {len(data)} of these functions were used in training.")
+        in_doubt = origin.has_seen(data.query) & ~trained
+        if trained.any() and in_doubt.any() and not (trained & data.tied).any():
+            raise GuaranteeError(
+                "Some of these functions were used in training, and those with equal inputs can "
+                "be told apart only by their rows. Keep the rows as they were in training."
+            )
+        return data[~trained] if trained.any() else data
 
     def having_seen(self, *fingerprints: Array) -> Self:
         """A shallow copy that counts these functions as seen in training too."""

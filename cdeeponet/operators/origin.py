@@ -9,7 +9,9 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.divergence import Plausible
 from cdeeponet.data.query import Query
+from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
 
 
@@ -28,6 +30,10 @@ class Origin:
     """The deviation of each channel of the training outputs."""
     curves: Sequence[tuple[str, Array]] = ()
     """For each stage of training: rows of step, training loss and held-out loss."""
+    schema: Schema | None = None
+    """Of the training data. A file holds it once, with the calibration."""
+    plausible: Plausible | None = None
+    """What the training outputs make believable."""
 
     def has_seen(self, query: Query) -> Array:
         """For each function, whether its input played a part in training."""
@@ -54,7 +60,8 @@ class Origin:
             return self
         seen = np.unique(np.concatenate([self.seen, *(part.seen for part in parts)]))
         sketch = next((own.sketch for own in (self, *parts) if own.sketch), None)
-        return replace(self, seen=seen, sketch=sketch)
+        schema = next((own.schema for own in (self, *parts) if own.schema), None)
+        return replace(self, seen=seen, sketch=sketch, schema=schema)
 
     def state(self) -> dict[str, Any]:
         return {
@@ -64,10 +71,11 @@ class Origin:
             "sketch": self.sketch and self.sketch.state(),
             "channel_units": self.channel_units,
             "curves": self.curves,
+            "plausible": self.plausible and self.plausible.state(),
         }
 
     @classmethod
-    def restore(cls, state: dict[str, Any]) -> "Origin":
+    def restore(cls, state: dict[str, Any], schema: Schema) -> "Origin":
         return cls(
             description=state["description"],
             seen=state["seen"],
@@ -75,6 +83,8 @@ class Origin:
             sketch=state["sketch"] and Sketch.restore(state["sketch"]),
             channel_units=state["channel_units"],
             curves=state["curves"],
+            schema=schema,
+            plausible=state["plausible"] and Plausible.restore(state["plausible"]),
         )
 
 

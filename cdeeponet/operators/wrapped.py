@@ -11,8 +11,10 @@ import numpy as np
 from cdeeponet.data.arrays import whole_number
 from cdeeponet.data.blocks import LARGE, LARGEST, row_blocks
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.query import Query, as_inputs
+from cdeeponet.data.intake import inputs_from
+from cdeeponet.data.query import Query
 from cdeeponet.data.repeats import Repeats
+from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
 from cdeeponet.errors import SettingsError
 from cdeeponet.operators.answers import as_prediction
@@ -63,7 +65,7 @@ class Wrapped(Operator):
         return Prediction.joined([self._predict(query.take(rows).loaded()) for rows in blocks])
 
     def _predict(self, query: Query) -> Prediction:
-        inputs, domain = query.inputs, query.domain
+        inputs, domain = query.inputs if self.is_module else query.with_text(), query.domain
         if self.channels_first:
             inputs = with_channels_first(inputs, len(domain.shape))
         if self.is_module:
@@ -108,7 +110,8 @@ def wrap(
     Args:
         model: Takes `inputs`, and the coordinates too if it has a parameter called `coords` or
             a second one without a default. A function gets copies, in the form they have in the
-            data. A module gets tensors, with coordinates as `(P, d)` or `(N, P, d)`.
+            data: a table with categories comes as a pandas frame. A module gets tensors, with
+            coordinates as `(P, d)` or `(N, P, d)`.
         trained_on: Its training inputs, laid out as the data's are. Calibrating on any of those
             is then refused, and unfamiliar inputs are judged against all of the calibration
             functions and not half.
@@ -121,8 +124,13 @@ def wrap(
     operator = Wrapped(model, quantiles, size, channels_first)
     if trained_on is None:
         return operator
-    query = Query(as_inputs(trained_on), Domain.of(None))
+    query = Query.of(inputs_from(trained_on), Domain.of(None))
     repeats = Repeats(query, None)
     seen = np.concatenate([query.fingerprints, repeats.row_fingerprints[repeats.counts > 1]])
-    origin = replace(operator.own_origin, seen=np.unique(seen), sketch=Sketch.of(query))
+    origin = replace(
+        operator.own_origin,
+        seen=np.unique(seen),
+        sketch=Sketch.of(query),
+        schema=Schema.of_inputs(query),
+    )
     return operator.with_origin(origin)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.conformal.band import Band
-from cdeeponet.data.arrays import Array, as_array, nan_mean
+from cdeeponet.data.arrays import Array, nan_mean
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.labelled import Labelled
 from cdeeponet.errors import DataError
 
 
@@ -24,7 +25,7 @@ class PlotData:
 
     @classmethod
     def of(cls, band: Band, outputs: Any, channel: int, most: int | None = None) -> "PlotData":
-        shape = (-1, band.domain.size, band.center.size // len(band.center) // band.domain.size)
+        shape = (-1, band.domain.size, band.channels)
         if not 0 <= channel < shape[2]:
             raise DataError(f"There is no channel {channel} among {shape[2]}.")
         ends = [
@@ -35,9 +36,10 @@ class PlotData:
             return cls(band, label, ends[0], ends[1], ends[2], None)
         if isinstance(outputs, OperatorData):
             data = outputs.block(slice(most))
-            truth = np.where(data.observed, data.values, np.nan)
+            truth = np.where(data.observed, data.values, np.nan).reshape(data.shape)
+            truth = band.aligned(Labelled(truth, data.output_labels))
         else:
-            truth = as_array(outputs, "outputs")[:most].astype(np.float64)
+            truth = band.aligned(outputs)[:most].astype(np.float64)
         if len(outputs) != len(band.center) or truth.size != ends[0].size * shape[2]:
             raise DataError(f"The outputs do not have the band's shape, {band.center.shape}.")
         truth = truth.reshape(shape)[..., channel]

@@ -17,12 +17,12 @@ from cdeeponet.errors import CdeeponetWarning, GuaranteeError
 from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.prediction import Prediction
-from cdeeponet.report import diagnostics
+from cdeeponet.report import diagnostics, named_outputs
 from cdeeponet.report.page import Section, render_page
 from cdeeponet.report.pictures import draw_function
 from cdeeponet.report.plot_data import PlotData
 
-_CHANNELS_SHOWN, _VALUES_SHOWN = 4, 2**19
+_CHANNELS_SHOWN, _VALUES_SHOWN, _PANELS = 4, 2**19, 12
 _LEVELS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
 
 
@@ -35,23 +35,34 @@ def run_report(
     setup: dict[str, str],
 ) -> tuple[str, Metrics, Tally]:
     """The figures are for all of `test`, and the pictures for as much as is quick to draw."""
+    test = calibrated.aligned(test)
     whole, tally, metrics = calibrated.compare(test, alpha, delta)
     stride = -(-len(test) // max(50, _VALUES_SHOWN // (test.domain.size * test.channels)))
-    sample, worst = test.block(slice(None, None, stride)), int(tally["shares"].argmin())
+    sample, worst = (
+        test.block(slice(None, None, stride)),
+        int(np.where(tally["diverged"], 2, tally["shares"]).argmin()),
+    )
     origin = calibrated.operator.origin
     with warnings.catch_warnings(action="ignore", category=CdeeponetWarning):  # said once above
         shown = np.union1d(np.arange(0, len(test), stride), [worst])
+        shown = np.union1d(shown[~tally["diverged"][shown]], [worst])  # one would flatten the rest
         calibrated = replace(calibrated, operator=_remembering(calibrated.operator))
         sections = _bands(calibrated, test.block(shown), shown, alpha, delta)
         sections.append(_levels(calibrated, sample, alpha, delta))
     if stride > 1:
-        sections[1].text += f" Pictures show one function in {stride}, and the worst."
+        sections[-2].text += f" Pictures show one function in {stride}, and the worst."
     results = Section(title="Results", text=metrics.verdict, rows=[metrics.rows()])
     outputs = Section(
         title="How good the surrogate is",
         text="Its error beside that of predicting the mean, and its band beside the output.",
         rows=metrics.output_rows(),
     )
+    if named_outputs.has_single_numbers(whole) and whole.channels > 1:
+        height = 0.8 + 0.22 * min(whole.channels, named_outputs.MOST_OUTPUTS)
+        with outputs.picture(
+            "Each output in its own units. Shorter bars are better.", (9, height)
+        ) as figure:
+            named_outputs.draw_comparison(figure, metrics)
     made = Section(
         title="How it was made", rows=[{"Model": origin.description} | origin.notes | setup]
     )
@@ -88,6 +99,9 @@ def _bands(
     delta: float | None,
 ) -> list[Section]:
     band, target = calibrated.assess(test, alpha, delta)[0], calibrated.scorer.target(test)
+    if named_outputs.has_single_numbers(band):
+        return [_single_numbers(band, target)]
+    numbers = numbers if band.ids is None else band.ids
     bands, domain = Section(title="Bands"), Section(title="Over the domain")
     domain.text = "Where the band is wide, and where it misses."
     if target.channels > _CHANNELS_SHOWN:
@@ -101,6 +115,23 @@ def _bands(
         with domain.picture(f"Width and coverage of {plot.label}.") as figure:
             diagnostics.draw_domain(figure, plot)
     return [bands, domain]
+
+
+def _single_numbers(band: Band, target: OperatorData) -> Section:
+    section = Section(title="Prediction against truth")
+    section.text = "Each line is one run's band. One that misses the diagonal, the truth, is red."
+    channels = np.flatnonzero(target.observed.any(axis=(0, 1))).tolist()
+    if len(channels) > named_outputs.MOST_OUTPUTS:
+        section.text += f" These are the first {named_outputs.MOST_OUTPUTS} outputs."
+    plots = [PlotData.of(band, target, own) for own in channels[: named_outputs.MOST_OUTPUTS]]
+    for start in range(0, len(plots), _PANELS):
+        some = plots[start : start + _PANELS]
+        caption = some[0].label if len(some) == 1 else f"{some[0].label} to {some[-1].label}"
+        with section.picture(
+            f"{caption}.", (9, 0.8 + 2.3 * -(-len(some) // named_outputs.ACROSS))
+        ) as figure:
+            named_outputs.draw_outputs(figure, some)
+    return section
 
 
 def _levels(
@@ -117,7 +148,8 @@ def _levels(
 
 def _novelty(band: Band) -> Section:
     lowest = np.argsort(band.p_values, kind="stable")[:5]
-    listed = ", ".join(f"{row} (p = {band.p_values[row]:.2g})" for row in lowest)
+    ids = np.arange(len(band.p_values)) if band.ids is None else band.ids
+    listed = ", ".join(f"{ids[row]} (p = {band.p_values[row]:.2g})" for row in lowest)
     verdict = UNFAMILIAR if band.unfamiliar else "Nothing flags these inputs as a whole."
     section = Section(
         title="Unfamiliar inputs", text=f"{verdict} The most unusual test functions: {listed}."

@@ -10,6 +10,7 @@ from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.witness import TOLERANCE, Witness, another_model
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.labelled import Labels
 from cdeeponet.data.query import Query
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.wrapped import Wrapped
@@ -30,7 +31,36 @@ def migrated(tree: Tree, version: int) -> Tree:
         tree = _to_version_3(tree)
     if version < 4:
         tree = tree | {"operator": _operator_in_version_4(tree["operator"])}
+    if version < 5:
+        tree = _to_version_5(tree)
     return tree
+
+
+def _to_version_5(tree: Tree) -> Tree:
+    """Version 4 had a layout in place of the schema, and of all labels only a table's headers."""
+    scorer = dict(tree["scorer"])
+    layout = scorer.pop("layout")
+    names = dict(layout["names"])
+    of_inputs, of_outputs = names.pop("columns") or ((), ())
+    shapes = dict(layout["shapes"])
+    first = names["inputs"][0] if names["inputs"] and len(shapes) > 1 else "inputs"
+    # Times in a file were taken as the numbers that it stores, and in a data set as days.
+    in_days = any(unit == "days" for _, unit in names["units"])
+    reading = names["reading"] | {"dates": in_days, "runs_first": (), "long": False}
+    names |= {"ids": None, "unused": (), "finished_only": False, "reading": reading}
+    scorer["schema"] = layout | {
+        "names": names,
+        "inputs": [(first, _headers(of_inputs))] if of_inputs and first in shapes else [],
+        "outputs": _headers(of_outputs),
+        "precise": False,
+    }
+    return tree | {"scorer": scorer, "origin": tree["origin"] | {"plausible": None}}
+
+
+def _headers(columns: tuple[str, ...]) -> Tree:
+    """A table with just these headers was put in their order, and any other went by position."""
+    usable = all(columns) and len(set(columns)) == len(columns)
+    return Labels(columns=columns if usable else (), binding=False).state()
 
 
 def _operator_in_version_4(old: Tree) -> Tree:

@@ -79,7 +79,8 @@ def load(
     """
     state = read_archive(path)
     models = iter(model if isinstance(model, list) else [model])
-    origin = Origin.restore(state["origin"])
+    scorer = Scorer.restore(state["scorer"], functional)
+    origin = Origin.restore(state["origin"], scorer.schema)
 
     def restore(stored: dict[str, Any]) -> Operator:
         cls, own = registry.class_for(Operator, stored), stored["state"]
@@ -93,10 +94,11 @@ def load(
         except Exception as error:
             raise FileError(f"{cls.__name__} cannot be restored from {path}: {error!r}") from error
         # No part may calibrate on what the whole has seen.
-        return operator.with_origin(replace(operator.own_origin, seen=origin.seen))
+        return operator.with_origin(
+            replace(operator.own_origin, seen=origin.seen, schema=origin.schema)
+        )
 
     operator = restore(state["operator"]).with_origin(origin)
-    scorer = Scorer.restore(state["scorer"], functional)
     calibrated = Calibrated(
         operator,
         scorer,
@@ -104,7 +106,7 @@ def load(
         Support.restore(state["support"]),
         NoveltyDetector.restore(state["novelty"]),
         CalibrationSample.restore(state["sample"]),
-        tuple(own and Witness.restore(own, scorer.layout.grid) for own in state["witnesses"]),
+        tuple(own and Witness.restore(own, scorer.schema) for own in state["witnesses"]),
     )
     for part, witness in zip(calibrated.scored_operators, calibrated.witnesses, strict=True):
         if witness is not None:

@@ -1,5 +1,6 @@
 """`fit`: from training functions to an operator."""
 
+import copy
 import math
 import time
 from dataclasses import replace
@@ -13,10 +14,12 @@ from cdeeponet import registry
 from cdeeponet.data.arrays import Array, whole_number
 from cdeeponet.data.blocks import LARGE, MEDIUM, SMALL
 from cdeeponet.data.dataset import OperatorData, require_data
+from cdeeponet.data.divergence import Plausible
 from cdeeponet.data.physics import Physics
 from cdeeponet.data.scaling import Affine
+from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
-from cdeeponet.errors import DataError, PluginError, SettingsError
+from cdeeponet.errors import DataError, PluginError, SettingsError, warn
 from cdeeponet.interfaces.context import WINDOW, Budget, Context, NetworkOptions
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import OperatorModel
@@ -56,7 +59,8 @@ def fit(
     """Train an operator. Torch's global state is left as it was.
 
     Args:
-        train: The training functions. A share of them is held out to decide when to stop.
+        train: The training functions. A share of them is held out to decide when to stop. Any
+            that diverged are left out, with a warning.
         model: A name, a configured instance, or an operator to keep frozen under a new head.
         head: How the operator gets its spread; a name or a configured instance.
         seed: Without `seconds`, one seed gives one result on one machine.
@@ -76,6 +80,7 @@ def fit(
     if not (isinstance(alpha, Real) and 0 < alpha < 1):
         raise SettingsError(f"alpha must lie between 0 and 1; got {alpha!r}.")
     if isinstance(model, Operator):
+        train = train.aligned_to(model.origin.schema)
         name, model = model.own_origin.description, Frozen(operator=model)
     else:
         name = registry.name_of(model := registry.resolve(OperatorModel, model))
@@ -97,6 +102,8 @@ def fit(
             batch_size=None if batch_size is None else whole_number(batch_size, "batch_size"),
         ),
     )
+    given, plausible = train, Plausible.of(train)
+    train, notes = _without_diverged(train, plausible)
     if len(np.unique(train.query.fingerprints)) < 2:
         raise DataError("Training needs at least 2 functions with different inputs.")
     with plain_torch(chosen, gradients=True):
@@ -111,18 +118,34 @@ def fit(
         context = replace(context, budget=replace(context.budget, window=window))
         sketch, units = Sketch.of(train.query), _channel_units(train)
         operator = _fit_with_head(model, head, train, context)
-    operator = having_seen(operator, train, context)
+    operator = having_seen(operator, given, context)
     stages = [part.own_origin for part in reversed(operator.components)]
     return operator.with_origin(
         Origin(
             description=f"{name} with the {registry.name_of(head)} head",
             seen=operator.origin.seen,
-            notes={key: note for stage in stages for key, note in stage.notes.items()},
+            notes={key: note for stage in stages for key, note in stage.notes.items()} | notes,
             sketch=sketch,
             channel_units=units,
             curves=[curve for stage in stages for curve in stage.curves],
+            schema=Schema.of(given),
+            plausible=plausible,
         )
     )
+
+
+def _without_diverged(
+    train: OperatorData, plausible: Plausible | None
+) -> tuple[OperatorData, dict[str, str]]:
+    """Also a note that names them. One such run would set every scale, and ruin the model."""
+    if (low := train.low_fidelity) is not None:
+        train = copy.copy(train)
+        train.low_fidelity = _without_diverged(low, Plausible.of(low))[0]
+    if plausible is None or not (diverged := plausible.diverged(train)).any():
+        return train, {}
+    runs = train.named(diverged)
+    warn(f"Left out of training, as values far beyond the others' show divergence: {runs}.")
+    return train[~diverged], {"Diverged, and not trained on": runs}
 
 
 def _fit_with_head(

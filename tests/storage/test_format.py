@@ -49,7 +49,7 @@ ABSURD = {
     "kernel": ("kernel-scale", lambda t: base(t)["facts"].update(sizes=np.full(3, 10**4))),
     "grid": (
         "kernel-scale",
-        lambda t: t["scorer"]["layout"]["grid"].update(coords=(np.arange(10**4),) * 3),
+        lambda t: t["scorer"]["schema"]["grid"].update(coords=(np.arange(10**4),) * 3),
     ),
 }
 

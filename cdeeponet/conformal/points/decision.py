@@ -42,7 +42,7 @@ class Claim(Enum):
     @classmethod
     def of(cls, scorer: Scorer) -> "Claim":
         if scorer.functional is not None:
-            apart = scorer.layout.channels == 1 or not scorer.guarantee.joint
+            apart = scorer.schema.channels == 1 or not scorer.guarantee.joint
             return cls.EXTREME if scorer.functional.is_extreme and apart else cls.SAME_POINTS
         kinds = {Pointwise: cls.AVERAGE, PerLocation: cls.EACH, Simultaneous: cls.ALL}
         return kinds.get(type(scorer.guarantee), cls.SAME_POINTS)
@@ -64,7 +64,7 @@ def decide(
     `across_points`, its errors change with the points asked for, so a band holds only at nodes of
     the grid, where it is cut from the band on the whole grid, or at own points drawn alike.
     """
-    decision, grid = _Decision(support, scorer, request, online, across_points), scorer.layout.grid
+    decision, grid = _Decision(support, scorer, request, online, across_points), scorer.schema.grid
     domain = request.query.domain
     known = grid.points if grid else None
     if support.region:
@@ -108,7 +108,7 @@ class _Decision:
         self.support, self.scorer, self.request = support, scorer, request
         self.claim, self.online = Claim.of(scorer), online
         self.name = (scorer.functional or scorer.guarantee).name
-        self.asked = Observations(request.query.domain, request.mask, scorer.layout.channels)
+        self.asked = Observations(request.query.domain, request.mask, scorer.schema.channels)
 
     def at_own_points(self) -> Reach:
         """Where each calibration function had its own points."""
@@ -116,7 +116,7 @@ class _Decision:
         if domain.shared and self.claim is not Claim.AVERAGE:
             raise GuaranteeError(
                 f"The {self.name} band holds only for points drawn like the calibration "
-                f"functions', which had up to {self.scorer.layout.points} of their own: pass such "
+                f"functions', which had up to {self.scorer.schema.points} of their own: pass such "
                 "(N, P, d) coords."
             )
         banded = None
@@ -181,7 +181,7 @@ class _Decision:
             return True
         if domain.size > 1 or reach.interpolates:
             return False
-        return not reach.own or (self.scorer.layout.points == 1 and not domain.shared)
+        return not reach.own or (self.scorer.schema.points == 1 and not domain.shared)
 
     def _allowing(self, difference: Difference, reach: Reach) -> Reach:
         """For points that are drawn at random, and differ so from the calibration functions'."""

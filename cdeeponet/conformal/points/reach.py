@@ -62,7 +62,7 @@ class Reach:
         self, rule: Rule, operator: Operator, scorer: Scorer, request: Request
     ) -> Iterator[Ends]:
         """The band of the target for consecutive blocks, infinite where there is none."""
-        asked = Observations(request.query.domain, request.mask, scorer.layout.channels)
+        asked = Observations(request.query.domain, request.mask, scorer.schema.channels)
         of_values = scorer
         if self.from_values:
             of_values = replace(scorer, functional=None, guarantee=Pointwise())
@@ -105,14 +105,14 @@ class Reach:
         if self.location is None:
             yield from rule.bands(operator, scorer, request)
             return
-        assert scorer.layout.grid is not None
+        assert scorer.schema.grid is not None
         query, done = request.query, 0
-        on_grid = replace(request, query=query.at(scorer.layout.grid))
+        on_grid = replace(request, query=query.at(scorer.schema.grid))
         off_nodes = not self.location.on_nodes.all()
         for ends in rule.bands(operator, scorer, on_grid):
             rows = np.arange(done, done + len(ends[0]))
             done += len(rows)
-            for part in row_blocks(len(rows), query.domain.size * scorer.layout.channels):
+            for part in row_blocks(len(rows), query.domain.size * scorer.schema.channels):
                 center = None
                 if off_nodes:
                     center = scorer.predict(operator, query.take(rows[part])).center
@@ -130,6 +130,6 @@ def _functional_of(ends: Ends, scorer: Scorer, asked: Observations, rows: Array)
     observed, domain = asked.flags(rows), asked.domain.take(rows)
     observed = observed | ~observed.any(axis=1, keepdims=True)  # for a channel with no values
     return tuple(
-        scorer.functional(np.where(observed, end, np.nan), domain, scorer.layout.channel_axis)
+        scorer.functional(np.where(observed, end, np.nan), domain, scorer.schema.channel_axis)
         for end in ends
     )

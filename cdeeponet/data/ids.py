@@ -1,0 +1,113 @@
+"""What the runs are called, and which rows of two sources are the same run."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cdeeponet.data.arrays import Array, Rows
+from cdeeponet.data.matching import folded, listed
+from cdeeponet.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Ids:
+    """One for each run, all different."""
+
+    values: Array
+    name: str = ""
+    """Empty for row labels without a header, such as the index of a data frame."""
+    from_rows: bool = False
+    """Whether they are only the places that the runs had before some were left out."""
+
+    def take(self, rows: Rows) -> "Ids":
+        return replace(self, values=self.values[rows])
+
+    @property
+    def is_count(self) -> bool:
+        """Whether they are 0, 1, 2, … or 1, 2, 3, …, and so may only number the rows."""
+        values = self.values
+        if values.dtype.kind not in "iuf" or values[0] not in (0, 1):
+            return False
+        return bool((np.diff(values) == 1).all())
+
+    @property
+    def is_shuffled_count(self) -> bool:
+        if self.values.dtype.kind not in "iuf" or self.is_count:
+            return False
+        return replace(self, values=np.sort(self.values)).is_count
+
+
+def named_runs(ids: Ids | None, rows: Array) -> str:
+    """Some runs for a message: by their ids, or without any by their rows."""
+    count = f"{len(rows)} run{'s' * (len(rows) > 1)}"
+    names = listed(np.sort(rows if ids is None else ids.values[rows]))
+    if ids is None or ids.from_rows:
+        return f"{count} ({names}; counting from 0)"
+    return f"{count} ({ids.name} {names})" if ids.name else f"{count} ({names})"
+
+
+def require_same_runs(inputs: Ids | None, outputs: Ids | None) -> None:
+    """For arrays that go row by row: where both sides name their runs, the names must agree."""
+    if not (inputs and outputs) or np.array_equal(inputs.values, outputs.values):
+        return
+    found = join(inputs, outputs)
+    if found and not np.array_equal(found.second, np.arange(len(outputs.values))):
+        raise DataError(
+            f"The inputs list the runs {listed(inputs.values, 3)}, but the outputs list "
+            f"{listed(outputs.values, 3)}. Join them on their ids: cdeeponet.read(inputs, outputs)."
+        )
+
+
+class Join(NamedTuple):
+    """The rows of each side that have a partner, in the order of the first side."""
+
+    first: Array
+    second: Array
+
+
+def join(first: Ids | None, second: Ids | None) -> Join | None:
+    """None where rows can only go by position. Raises `DataError` where that is in doubt."""
+    first, second = (None if ids is None or ids.from_rows else ids for ids in (first, second))
+    if first is None or second is None:
+        alone = first or second
+        if alone and alone.name and alone.is_shuffled_count:
+            raise DataError(
+                f"Only one side has the id {alone.name!r}, and its runs are out of order. Give the "
+                "other side that column too, or remove it to pair the rows as they stand."
+            )
+        return None
+    if np.array_equal(first.values, second.values):
+        return Join(np.arange(len(first.values)), np.arange(len(first.values)))
+    left, right = _comparable(first, second)
+    _, ours, theirs = np.intersect1d(left, right, assume_unique=True, return_indices=True)
+    order = np.argsort(ours)
+    found = Join(ours[order], theirs[order])
+    if len(ours) == len(first.values) == len(second.values):
+        return found
+    if first.name and second.name:
+        _require_same_numbering(first, second, len(ours))
+        return found
+    # Rows that were numbered anew after some were dropped no longer say which run they are.
+    fewer = min(first, second, key=lambda ids: len(ids.values))
+    return found if len(ours) == len(fewer.values) and not fewer.is_count else None
+
+
+def _require_same_numbering(first: Ids, second: Ids, shared: int) -> None:
+    counts = [replace(ids, values=np.sort(ids.values)).is_count for ids in (first, second)]
+    if not shared or (all(counts) and first.values.min() != second.values.min()):
+        raise DataError(
+            f"The ids do not agree: {first.name} has {listed(first.values, 3)}, but {second.name} "
+            f"has {listed(second.values, 3)}. Give each run the same id on both sides."
+        )
+
+
+def _comparable(first: Ids, second: Ids) -> list[Array]:
+    """As text unless both are numbers, in which 007 is 7, and letter case does not count."""
+    both = [first.values, second.values]
+    if all(values.dtype.kind in "iuf" for values in both):
+        return both
+    texts = [[folded(own).removesuffix(".0").lstrip("0") for own in values] for values in both]
+    if all(len(set(own)) == len(own) for own in texts):
+        return [np.array(own) for own in texts]
+    return [values.astype(str) for values in both]

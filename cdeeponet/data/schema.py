@@ -1,0 +1,279 @@
+"""What a model takes and gives. It is made from the training data, and stored with the model."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cdeeponet.data.alignment import Alignment
+from cdeeponet.data.checks import as_mask
+from cdeeponet.data.domain import Domain
+from cdeeponet.data.intake import is_frame, labelled_from
+from cdeeponet.data.labelled import Labelled, Labels
+from cdeeponet.data.matching import Finder
+from cdeeponet.data.names import Names
+from cdeeponet.data.offer import Offer
+from cdeeponet.data.output_alignment import OutputAlignment, in_order_of
+from cdeeponet.data.query import SINGLE, Query, Shapes
+from cdeeponet.data.rearrangement import Rearrangement
+from cdeeponet.data.stored import Values, as_values
+from cdeeponet.errors import DataError, FileError
+
+if TYPE_CHECKING:
+    from cdeeponet.data.dataset import OperatorData
+    from cdeeponet.data.tables.runs import Runs
+    from cdeeponet.data.tables.table import Table
+
+_MOST_POINTS = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """Every later input and output is aligned to it here, whichever door it came through."""
+
+    shapes: Shapes
+    inputs: dict[str, Labels]
+    """For each input that has any."""
+    outputs: Labels
+    grid: Domain | None
+    """None where each function had its own points."""
+    channel_axis: tuple[int, ...]
+    names: Names
+    points: int
+    masked: bool
+    equal_inputs: str | None
+    precise: bool
+    """As in `Query`."""
+
+    @classmethod
+    def of(cls, data: "OperatorData") -> "Schema":
+        return cls(
+            data.query.shapes,
+            data.query.labels,
+            data.output_labels,
+            data.domain if data.domain.shared else None,
+            data.channel_axis,
+            data.names,
+            data.domain.size,
+            data.masked,
+            data.equal_inputs,
+            data.query.precise,
+        )
+
+    @classmethod
+    def of_inputs(cls, query: Query) -> "Schema":
+        """For a model of which only the training inputs are known."""
+        return cls(
+            query.shapes, query.labels, Labels(), None, (), Names(), 0, False, None, query.precise
+        )
+
+    @property
+    def channels(self) -> int:
+        return prod(self.channel_axis)
+
+    @property
+    def output_shape(self) -> tuple[int, ...]:
+        return (*(self.grid.shape if self.grid else (self.points,)), *self.channel_axis)
+
+    @cached_property
+    def grid_axes(self) -> set[str]:
+        """The names of all axes that do not count runs."""
+        return {axis.name for own in (*self.inputs.values(), self.outputs) for axis in own.axes}
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        """Of its inputs, and of their columns."""
+        columns = (name for own in self.inputs.values() for name in own.columns)
+        return [*(key for key in self.shapes if key != SINGLE), *columns]
+
+    @cached_property
+    def input_finder(self) -> Finder:
+        return Finder(self.input_names)
+
+    def query(self, inputs: Any, coords: Any) -> Query:
+        """Later inputs in the model's own order. Coordinates default to its grid."""
+        if is_frame(inputs):
+            inputs = Offer.of_runs(self._runs_in_frame(inputs))
+        if coords is None and isinstance(inputs, Offer):
+            coords = inputs.coords
+        domain = self.grid if coords is None else Domain.of(coords)
+        if domain is None:
+            raise DataError(
+                "Each calibration function had its own points, so there is no default grid: "
+                "pass coords."
+            )
+        found, grid_moved = self.aligned_inputs(inputs)
+        if grid_moved and self.grid and self.grid.axes and not self.grid.same_grid(domain):
+            raise DataError(
+                "The axes of these inputs have another order or direction than the model's, so "
+                "coords could be read in either. Leave it out for a band on the model's grid."
+            )
+        return Query.of(found, domain, self.precise)
+
+    def aligned_inputs(self, inputs: Any) -> tuple[Labelled | dict[str, Labelled], bool]:
+        """Also whether the axes of any had to move."""
+        single = list(self.shapes) == [SINGLE]
+        is_plain = type(inputs) is np.ndarray and inputs.dtype.kind == "f"
+        if single and is_plain and inputs.shape[1:] == self.shapes[SINGLE]:  # much quicker
+            return Labelled(inputs, self.inputs.get(SINGLE, Labels())), False
+        offer = Offer.of(inputs, self.grid_axes, self._runs_in_frame)
+        alignment = Alignment(offer, only_input=len(self.shapes) == 1)
+        found = {}
+        for key, shape in self.shapes.items():
+            keys = (*self.names.inputs[:1], key) if single else (key,)
+            labels = self.inputs.get(key, Labels())
+            found[key] = Labelled(alignment.take(keys, shape, labels), labels)
+        strict = all(own.binding for own in self.inputs.values())
+        alignment.require_all_taken(self._other_names, self.names.unused, strict)
+        found = {key: offer.with_ids(own) for key, own in found.items()}
+        return found[SINGLE] if single else found, alignment.grid_moved
+
+    def aligned_query(self, query: Query) -> Query:
+        """The very same query if it needs no change."""
+        same_shapes = query.shapes == self.shapes
+        labelled_alike = query.labels is self.inputs or not (query.labels and self.inputs)
+        if same_shapes and labelled_alike and query.precise == self.precise:
+            return query if query.labels or not self.inputs else query.with_labels(self.inputs)
+        found = Query.of(self.aligned_inputs(query.labelled)[0], query.domain, self.precise)
+        return found.with_labels(self.inputs or (query.labels if same_shapes else {}))
+
+    def names_for(self, data: "OperatorData", outputs: OutputAlignment) -> Names:
+        """Those of later data, once it is aligned."""
+        ours, theirs = self.names, data.names
+        if theirs == Names() and outputs.labels is self.outputs:
+            return replace(ours, finished_only=False)
+        if data.query.shapes != self.shapes:
+            theirs = replace(theirs, inputs=ours.inputs)
+        if not outputs.as_in_schema:
+            return theirs
+        units, unused = theirs.units | ours.units, (*ours.unused, *theirs.unused)
+        theirs = replace(theirs, units=units, unused=tuple(dict.fromkeys(unused)))
+        return replace(theirs, channels=ours.channels, coords=ours.coords)
+
+    def at_sensors_of(self, query: Query) -> "Schema":
+        """For cheap runs: their parameters must match, but they may sample functions elsewhere."""
+        if query.shapes.keys() != self.shapes.keys():
+            return self
+        shapes, inputs = dict(self.shapes), dict(self.inputs)
+        for key, shape in query.shapes.items():
+            ours, theirs = self.inputs.get(key, Labels()), query.labels.get(key, Labels())
+            if not ours.separate and not Rearrangement.is_possible(theirs, ours):
+                shapes[key], inputs[key] = shape, theirs
+        return replace(self, shapes=shapes, inputs=inputs)
+
+    def outputs_at(self, domain: Domain) -> Labels:
+        """The labels of outputs at these points: the schema's own on its grid, and else none."""
+        return (
+            self.outputs if self.outputs and self.grid and self.grid.same_grid(domain) else Labels()
+        )
+
+    def with_predictions_as_inputs(self) -> "Schema":
+        """Where the inputs are predictions of the outputs, they take the order of the outputs."""
+        inputs, outputs = dict(self.inputs), self.outputs
+        for key, own in self.inputs.items():
+            if own.columns and all(map(Finder(own.columns).get, outputs.columns or [""])):
+                inputs[key] = outputs
+            elif not own.columns and len(own.axes) == len(outputs.axes):
+                inputs[key] = replace(own, axes=outputs.axes)
+        shapes = {
+            key: self.output_shape if inputs.get(key) is not self.inputs.get(key) else shape
+            for key, shape in self.shapes.items()
+        }
+        return replace(self, inputs=inputs, shapes=shapes)
+
+    def mask(self, values: Any, query: Query) -> Values:
+        """Shaped like the outputs for `query`, from a mask for each function or one for all."""
+        given = labelled_from(values, "mask", self.grid_axes)
+        values = as_values(in_order_of(given, self.outputs_at(query.domain)), "mask")
+        one = (*query.domain.shape, *self.channel_axis)
+        shape = (len(query), *one)
+        for_each = values.shape in (shape, (len(query), *query.domain.shape))
+        if not for_each and given.labels.axes and len(values) == 1:  # from xarray
+            values = values[0]
+        if not for_each and values.shape in (one, query.domain.shape):
+            values = np.broadcast_to(values, (len(query), *values.shape))
+        return as_mask(values, shape, query.domain)
+
+    def runs_in(
+        self, table: "Table", ids: str | None = None, others: tuple[str, ...] = ()
+    ) -> "Runs":
+        """A later table, in which no column that the model uses is taken for an id."""
+        from cdeeponet.data.tables.id_column import data_columns
+        from cdeeponet.data.tables.runs import Runs
+
+        def present(names: Any) -> list[str]:
+            return [own for name in names if name and (own := table.finder.get(name))]
+
+        names = self.names
+        outputs = present([*self.outputs.columns, *names.channels, names.outputs])
+        taken = [
+            *present([*self.input_names, *names.inputs, names.groups, names.weights, *others]),
+            *outputs,
+        ]
+        taken += present([names.clusters]) if names.clusters != names.ids else []
+        if not (table.headed and self.inputs) and len(data_columns(table)) in self._widths:
+            taken = data_columns(table)
+        coords = present(names.coords) if names.reading.get("long") else []
+        if not table.headed:
+            return Runs.of(table, ids, taken=taken)
+        ids = ids or next(iter(present([names.ids])), None)
+        return Runs.of(table, ids, coords, taken, outputs or present(names.coords))
+
+    def _runs_in_frame(self, frame: Any) -> "Runs":
+        from cdeeponet.data.tables.table import Table
+
+        return self.runs_in(Table.of_frame(frame).with_empty_rows())
+
+    @property
+    def _widths(self) -> tuple[int, int]:
+        """Of a table that holds just the inputs, or just the outputs."""
+        return sum(map(prod, self.shapes.values())), prod(self.output_shape)
+
+    @property
+    def _other_names(self) -> list[str]:
+        names = self.names
+        roles = (names.outputs, names.groups, names.clusters, names.weights, names.mask, names.ids)
+        return [*self.outputs.columns, *names.channels, *names.coords, *filter(None, roles)]
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "shapes": list(self.shapes.items()),
+            "inputs": [(key, labels.state()) for key, labels in self.inputs.items()],
+            "outputs": self.outputs.state(),
+            "grid": self.grid and {"coords": self.grid.coords, "shape": self.grid.shape},
+            "channel_axis": self.channel_axis,
+            "names": self.names.state(),
+            "points": self.points,
+            "masked": self.masked,
+            "equal_inputs": self.equal_inputs,
+            "precise": self.precise,
+        }
+
+    @classmethod
+    def restore(cls, state: dict[str, Any]) -> "Schema":
+        grid = state["grid"]
+        if grid is not None:
+            _require_few_points(grid["coords"], grid["shape"])
+        return cls(
+            dict(state["shapes"]),
+            {key: Labels.restore(labels) for key, labels in state["inputs"]},
+            Labels.restore(state["outputs"]),
+            grid and Domain.of(grid["coords"], grid["shape"]),
+            state["channel_axis"],
+            Names.restore(state["names"]),
+            state["points"],
+            state["masked"],
+            state["equal_inputs"],
+            state["precise"],
+        )
+
+
+def _require_few_points(coords: Any, shape: tuple[int, ...]) -> None:
+    """A few numbers in a file can describe a tensor grid of any size."""
+    points = prod(map(len, coords)) if isinstance(coords, tuple) else prod(shape)
+    if points > _MOST_POINTS:
+        raise FileError(
+            f"This model file has {points:,} points, but the limit is {_MOST_POINTS:,}."
+        )

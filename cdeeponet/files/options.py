@@ -1,0 +1,70 @@
+"""The arguments of `read`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.schema import Schema
+from cdeeponet.errors import SettingsError
+from cdeeponet.files.variable import FileOptions
+
+Keys = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Options:
+    path: Any
+    """It may also be `Contents` that are open already."""
+    outputs_path: Any = None
+    inputs: Keys = None
+    outputs: Keys = None
+    coords: Keys = None
+    mask: str | None = None
+    ids: str | None = None
+    groups: str | None = None
+    clusters: str | None = None
+    equal_inputs: str | None = None
+    weights: str | None = None
+    part: str | None = None
+    sheets: Keys = None
+    channel_axis: int | None = None
+    runs_last: bool | None = None
+    header: bool | None = None
+    decimal: str | None = None
+    low_fidelity: OperatorData | None = None
+    schema: Schema | None = None
+    """Of the model that the file is read for, if there is one already."""
+
+    @property
+    def labels(self) -> dict[str, str | None]:
+        """The keys of what has one value for each run."""
+        return {"groups": self.groups, "clusters": self.clusters, "weights": self.weights}
+
+    @property
+    def for_files(self) -> FileOptions:
+        if self.decimal not in (None, ".", ","):
+            raise SettingsError(f"decimal must be '.' or ','; got {self.decimal!r}.")
+        schema = self.schema
+        return FileOptions(
+            self.header,
+            self.decimal,
+            tuple(as_list(self.sheets)),
+            frozenset(schema.grid_axes if schema else ()),
+            schema.names.reading.get("dates", True) if schema else True,
+        )
+
+
+def as_list(keys: Keys) -> list[str]:
+    return [keys] if isinstance(keys, str) else [str(key) for key in (() if keys is None else keys)]
+
+
+def joined_keys(keys: Keys, is_known: Callable[[str], bool]) -> list[str]:
+    """The command line cuts a list at its commas. Pieces that make a known name are one again."""
+    pieces, found = as_list(keys), []
+    while pieces:
+        counts = range(min(len(pieces), 8), 1, -1)
+        count = next((n for n in counts if is_known(",".join(pieces[:n]))), 1)
+        found.append(",".join(pieces[:count]).strip())
+        del pieces[:count]
+    return found
