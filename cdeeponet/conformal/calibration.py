@@ -72,7 +72,8 @@ def calibrate(
     if origin.plausible and (diverged := origin.plausible.diverged(data)).any():
         warn(
             f"Of the {len(data)} calibration functions, {data.named(diverged)} diverged. They "
-            "count as misses, and once they use up alpha, the band is as wide as they are."
+            "count as misses, and once they use up alpha, the band is as wide as they are. For a "
+            "promise about runs that finish, leave their outputs empty in the file."
         )
     novelty = NoveltyDetector.of(data, origin.sketch, coming)
     ratio = LikelihoodRatio.between(data.query, coming, novelty.sketch) if coming else None

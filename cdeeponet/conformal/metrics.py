@@ -44,6 +44,8 @@ class Metrics:
     width_by_channel: list[float]
     range_by_channel: list[float]
     """The largest test value less the smallest."""
+    mixed_units: bool = False
+    """Whether the outputs are several single numbers, so that only their own figures tell."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values; what is not finite becomes None."""
@@ -59,6 +61,11 @@ class Metrics:
 
     def rows(self) -> dict[str, str]:
         """The headline figures, for people."""
+        pooled = {
+            "Mean width": f"{self.width:.3g}",
+            "Interval score": f"{self.interval_score:.3g}",
+            "Relative L2 error": f"{self.relative_l2:.3g}",
+        }
         return {
             "Test functions": f"{self.functions}",
             "Values inside": f"{self.coverage:.1%}",
@@ -67,10 +74,7 @@ class Metrics:
                 f"Promise kept in {group!r}": f"{coverage:.1%}"
                 for group, coverage in self.coverage_by_group.items()
             },
-            "Mean width": f"{self.width:.3g}",
-            "Interval score": f"{self.interval_score:.3g}",
-            "Relative L2 error": f"{self.relative_l2:.3g}",
-        }
+        } | ({} if self.mixed_units else pooled)
 
     def output_rows(self) -> list[dict[str, str]]:
         """The figures of each output, for people."""

@@ -144,6 +144,7 @@ class Tally:
             error_of_mean_by_channel=accuracy.error_of_mean.tolist(),
             width_by_channel=widths.tolist(),
             range_by_channel=accuracy.range.tolist(),
+            mixed_units=band.labels.separate and band.channels > 1,
         )
 
     def _failing_parts(self, laws: dict[Any, Law], channels: list[str]) -> dict[str, float]:

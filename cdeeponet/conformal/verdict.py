@@ -84,5 +84,6 @@ def of_divergence(runs: str) -> str:
 
 def _shares(values: Array) -> str:
     """As a percentage, or a range of them."""
-    low, high = (f"{v:.0%}" if v >= 0.1 else f"{100 * v:.2g}%" for v in (min(values), max(values)))
+    ends = min(values), max(values)
+    low, high = (f"{v:.0%}" if 0.1 <= v < 1000 else f"{100 * v:.2g}%" for v in ends)
     return low if low == high else f"{low} to {high}"

@@ -57,5 +57,5 @@ def _has_points_last(array: Array, shape: tuple[int, ...]) -> bool:
     return (
         array.ndim == 2
         and len(array) <= _MOST_DIMENSIONS < array.shape[1]
-        and (array.shape[1] in shape or not shape)
+        and len(array) not in shape[:1]
     )

@@ -14,6 +14,7 @@ def cdeeponet_models() -> dict[str, str]:
         {
             "auto": "auto:Auto",
             "kernel": "kernel:Kernel",
+            "gp": "gp:GP",
             "local": "local:Local",
             "deeponet": "deeponet:DeepONet",
             "exdeeponet": "levels:ExDeepONet",
@@ -36,6 +37,7 @@ def cdeeponet_operators() -> dict[str, str]:
         "",
         {
             "kernel": "models.kernel_operator:KernelOperator",
+            "gp": "models.gp_operator:GPOperator",
             "trend": "models.trend:TrendOperator",
             "ensemble": "heads.ensemble:EnsembleOperator",
         },

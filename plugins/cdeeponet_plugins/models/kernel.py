@@ -10,8 +10,9 @@ from torch import Tensor
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import ridge
-from cdeeponet_plugins.models.grids import axes_facts, grid_axes, grid_order
 from cdeeponet_plugins.models.kernel_operator import KernelOperator
+from cdeeponet_plugins.models.leave_one_out import rows_to_solve
+from cdeeponet_plugins.models.places import places_of
 
 _TUNING_FUNCTIONS, _PROBES = 450, 32
 _SHARE_FOR_TUNING = 0.7
@@ -46,17 +47,12 @@ class Kernel(cd.OperatorModel):
                 "The kernel model needs every function observed on one whole grid. "
                 "For ragged data use model='auto', 'deeponet' or 'local'."
             )
-        train_rows, held_rows = context.hold_out(data, self.training.held_out)
-        rows = np.random.default_rng(context.seed).permutation(context.window(data, train_rows))
-        # Leaving a function out is no test of it while others of its cluster stay in.
-        independent = len(data.representatives) == len(data)
-        if independent:  # those that other models hold out come first, to be compared on
-            rows = np.r_[held_rows, rows][: context.budget.room_for(data)]
+        rows, held_rows = rows_to_solve(data, context, self.training.held_out)
         used = data.block(rows)
         normaliser = toolkit.Normaliser.of(used)
         solved = context.once(lambda: self._solve(normaliser.labelled(used), context))
         operator = KernelOperator(normaliser, solved.facts, None, torch.device(context.device))
-        if not independent:
+        if held_rows is not None:
             held_out = data.block(held_rows)
             prediction = operator.predict_with_features(held_out.query)
             return toolkit.Validated(operator, held_out, prediction)
@@ -88,7 +84,7 @@ class Kernel(cd.OperatorModel):
         typical = errors.abs().mean(0)
         typical = (typical + 1e-3 * typical.mean(0) + 1e-30).log()
         variances = solution.variances[: len(errors)].log()[:, None, None]
-        facts |= _places(train.points.distinct.cpu()) | {
+        facts |= places_of(train.points.distinct.cpu()) | {
             "scales": scales,
             "shape": shape,
             "centres": solution.centres,
@@ -113,11 +109,3 @@ class Kernel(cd.OperatorModel):
         return min(
             self.rank, max(100, int((operations / (4 * len(train) + 20 * self.rank)) ** 0.5))
         )
-
-
-def _places(points: Tensor) -> cd.Facts:
-    """The axes of the training points and their order along them, or if they form no grid, the
-    points themselves."""
-    if (order := grid_order(points)) is None:
-        return {"points": points}
-    return axes_facts(grid_axes(points)) | {"order": order}
