@@ -6,6 +6,7 @@ use_directory_urls: false
 nav:
   - Quick start: index.md
   - data.md
+  - tables.md
   - your-model.md
   - models.md
   - guarantees.md

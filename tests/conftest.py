@@ -45,6 +45,12 @@ def shared():
 
 
 @pytest.fixture
+def in_tmp(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
 def cli():
     """Runs the command; any exception but a clean exit fails the test."""
     return lambda *args: CliRunner().invoke(main, list(map(str, args)), catch_exceptions=False)

@@ -71,3 +71,8 @@ def whole_number(value: Any, name: str, least: int = 1) -> int:
 def evenly_spaced(n: int, most: int) -> Array:
     """Up to `most` of `n` rows, from the first to the last."""
     return np.linspace(0, n - 1, min(n, most)).astype(int)
+
+
+def side_by_side(columns: list[Array]) -> Array:
+    """Float64 `(N, columns)`. Each column stays in one piece, which makes the copy quick."""
+    return np.stack(columns, dtype=np.float64).T

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array
+from cdeeponet.data.arrays import Array, side_by_side
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.matching import folded
 from cdeeponet.errors import DataError, unknown
@@ -78,7 +78,7 @@ def encoded(columns: list[Column], labels: Labels) -> Array:
             raise DataError(f"{name} must hold numbers, but has {column.distinct[-1]!r}.")
         else:
             parts.append(column)
-    return np.stack(parts, dtype=np.float64).T
+    return side_by_side(parts)
 
 
 def decoded(labelled: Labelled) -> dict[str, Column]:

@@ -1,7 +1,8 @@
 """What the runs are called, and which rows of two sources are the same run."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,14 +15,19 @@ from cdeeponet.errors import DataError
 class Ids:
     """One for each run, all different."""
 
-    values: Array
+    array: Any
+    """Of NumPy or of pandas, which holds a million texts more cheaply."""
     name: str = ""
     """Empty for row labels without a header, such as the index of a data frame."""
     from_rows: bool = False
     """Whether they are only the places that the runs had before some were left out."""
 
+    @cached_property
+    def values(self) -> Array:
+        return np.asarray(self.array)
+
     def take(self, rows: Rows) -> "Ids":
-        return replace(self, values=self.values[rows])
+        return replace(self, array=self.array[rows])
 
     @property
     def is_count(self) -> bool:
@@ -35,7 +41,7 @@ class Ids:
     def is_shuffled_count(self) -> bool:
         if self.values.dtype.kind not in "iuf" or self.is_count:
             return False
-        return replace(self, values=np.sort(self.values)).is_count
+        return replace(self, array=np.sort(self.values)).is_count
 
 
 def named_runs(ids: Ids | None, rows: Array) -> str:
@@ -79,10 +85,9 @@ def join(first: Ids | None, second: Ids | None) -> Join | None:
         return None
     if np.array_equal(first.values, second.values):
         return Join(np.arange(len(first.values)), np.arange(len(first.values)))
-    left, right = _comparable(first, second)
-    _, ours, theirs = np.intersect1d(left, right, assume_unique=True, return_indices=True)
-    order = np.argsort(ours)
-    found = Join(ours[order], theirs[order])
+    partners = _partners(first, second)
+    ours = np.flatnonzero(partners >= 0)
+    found = Join(ours, partners[ours])
     if len(ours) == len(first.values) == len(second.values):
         return found
     if first.name and second.name:
@@ -94,7 +99,7 @@ def join(first: Ids | None, second: Ids | None) -> Join | None:
 
 
 def _require_same_numbering(first: Ids, second: Ids, shared: int) -> None:
-    counts = [replace(ids, values=np.sort(ids.values)).is_count for ids in (first, second)]
+    counts = [replace(ids, array=np.sort(ids.values)).is_count for ids in (first, second)]
     if not shared or (all(counts) and first.values.min() != second.values.min()):
         raise DataError(
             f"The ids do not agree: {first.name} has {listed(first.values, 3)}, but {second.name} "
@@ -102,12 +107,26 @@ def _require_same_numbering(first: Ids, second: Ids, shared: int) -> None:
         )
 
 
-def _comparable(first: Ids, second: Ids) -> list[Array]:
-    """As text unless both are numbers, in which 007 is 7, and letter case does not count."""
-    both = [first.values, second.values]
-    if all(values.dtype.kind in "iuf" for values in both):
-        return both
-    texts = [[folded(own).removesuffix(".0").lstrip("0") for own in values] for values in both]
-    if all(len(set(own)) == len(own) for own in texts):
-        return [np.array(own) for own in texts]
-    return [values.astype(str) for values in both]
+def _partners(first: Ids, second: Ids) -> Array:
+    """The place of each of the first among the second, or -1.
+
+    Where not all are found as they are spelt, 007 is 7, and letter case does not count.
+    """
+    ours, theirs = first.values, second.values
+    if ours.dtype.kind == theirs.dtype.kind == "i":
+        low, high = min(ours.min(), theirs.min()), max(ours.max(), theirs.max())
+        if int(high) - int(low) < 4 * len(ours):  # the usual case, and much quicker
+            places = np.full(high - low + 1, -1)
+            places[theirs - low] = np.arange(len(theirs))
+            return places[ours - low]
+    import pandas as pd  # slow to import
+
+    found = pd.Index(theirs).get_indexer(ours)
+    are_numbers = ours.dtype.kind in "iuf" and theirs.dtype.kind in "iuf"
+    if are_numbers or (found >= 0).all():
+        return np.asarray(found)
+    left, right = (
+        pd.Index([folded(own).removesuffix(".0").lstrip("0") for own in values])
+        for values in (ours, theirs)
+    )
+    return np.asarray(right.get_indexer(left) if left.is_unique and right.is_unique else found)

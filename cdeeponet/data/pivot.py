@@ -26,7 +26,7 @@ class Pivot:
     def of(cls, owners: Array, points: Array) -> "Pivot":
         """From each row's run, numbered from 0, and its `(rows, d)` coordinates."""
         counts = np.bincount(owners)
-        ticks, places = zip(*(np.unique(own, return_inverse=True) for own in points.T), strict=True)
+        ticks, places = zip(*(_ticks(own, counts.max()) for own in points.T), strict=True)
         sizes, most = tuple(map(len, ticks)), _SPARSEST_GRID * counts.max()
         if prod(sizes) <= most:
             coords = ticks if len(ticks) > 1 else ticks[0]
@@ -64,6 +64,17 @@ class Pivot:
 
     def take(self, runs: Rows) -> "Pivot":
         return Pivot(self.rows[runs], self.coords if self.shared else self.coords[runs])
+
+
+def _ticks(values: Array, guess: int) -> tuple[Array, Array]:
+    """The distinct values, and each one's place among them. The first few mostly have them all."""
+    ticks = np.unique(values[:guess])
+    places = np.searchsorted(ticks, values).clip(max=len(ticks) - 1)
+    return (
+        (ticks, places)
+        if np.array_equal(ticks[places], values)
+        else np.unique(values, return_inverse=True)
+    )
 
 
 def _rows(places: tuple[Array, ...], shape: tuple[int, ...]) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, Rows, evenly_spaced
+from cdeeponet.data.arrays import Array, Rows
 from cdeeponet.data.blocks import LARGE, SMALL, row_blocks
 from cdeeponet.data.categories import as_given
 from cdeeponet.data.domain import Domain
@@ -218,8 +218,8 @@ def _common_ids(inputs: dict[str, Labelled]) -> Ids | None:
 
 def _needs_double_precision(query: Query) -> bool:
     """As for 1e9 + U(0, 1): some input is narrow, and no other tells the functions apart."""
-    rows = evenly_spaced(len(query), 4 if query.width > SMALL // 32 else 32)
-    sample = query.take(rows).flat()
+    count = 4 if query.width > SMALL // 32 else 32
+    sample = query.take(slice(None, None, max(1, len(query) // count))).flat()
     ranges, sizes = np.ptp(sample, axis=0), np.abs(sample).max(axis=0)
     wide = ranges > _NARROW * sizes
     if not (~wide & (ranges > 1e-14 * sizes)).any():

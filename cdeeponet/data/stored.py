@@ -59,9 +59,11 @@ class Stored:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self.rows is None:
             return np.array(self.source[:], dtype, copy=copy or None)
-        return np.asarray(
-            self._gather(self.rows) if self.on_disk else self.source[self.rows], dtype
-        )
+        if self.on_disk:
+            return np.asarray(self._gather(self.rows), dtype)
+        if self.ndim == 2 and np.isfortran(self.source):  # the columns of a table
+            return np.asarray(self.source.T.take(self.rows, axis=1).T, dtype)
+        return np.asarray(self.source[self.rows], dtype)
 
     def __repr__(self) -> str:
         return f"Stored({self.shape}, {self.dtype}; index it to read rows)"

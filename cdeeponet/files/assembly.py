@@ -10,7 +10,7 @@ from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labelled import Labelled
 from cdeeponet.data.names import Names, names_in
 from cdeeponet.data.output_alignment import in_order_of
-from cdeeponet.data.stored import blocks_of, derived, view
+from cdeeponet.data.stored import blocks_of, derived, settled, view
 from cdeeponet.errors import DataError, warn
 from cdeeponet.files import notes
 from cdeeponet.files.opening import Opened
@@ -27,8 +27,9 @@ def assemble(options: Options) -> OperatorData:
     pairing = Pairing.of(source, target)
     opened.compare_tables(pairing.rows)
     outputs = target.outputs()
-    marked = source.marked_as_failed()[pairing.rows.first]
-    pairing = pairing.without(marked | target.marked_as_failed()[pairing.rows.second])
+    for side in opened.sides:
+        if (marked := side.marked_as_failed()).any():
+            pairing = pairing.without(marked[pairing.of_side(side)])
     try:
         data, pairing, masked = _with_gaps(opened, pairing, outputs)
     except DataError as error:
@@ -110,7 +111,8 @@ def _data(opened: Opened, pairing: Pairing, outputs: Outputs, mask: Any) -> Oper
         mask = in_order_of(outputs.mask, outputs.labelled.labels)
     labelled, coords = outputs.labelled, outputs.coords
     if not isinstance(theirs, slice):
-        labelled, mask = labelled.take(theirs), None if mask is None else view(mask, theirs)
+        labelled = replace(labelled, values=settled(view(labelled.values, theirs)))
+        mask = None if mask is None else view(mask, theirs)
         coords = coords[theirs] if isinstance(coords, np.ndarray) and coords.ndim == 3 else coords
     labels = {}
     for role, key in options.labels.items():

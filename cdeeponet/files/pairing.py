@@ -15,7 +15,8 @@ class Pairing:
     source: Side
     target: Side
     rows: Join
-    by_id: bool = False
+    by_id: Join | None = None
+    """All the pairs that their ids made, if they have any."""
     failed: Array = field(default_factory=lambda: np.empty(0, dtype=int))
     """Rows of the inputs whose runs gave no usable result."""
 
@@ -25,7 +26,7 @@ class Pairing:
         if source is target:
             return cls(source, target, Join(*[np.arange(len(source))] * 2))
         if found := join(source.ids, target.ids):
-            return cls(source, target, found, by_id=True)
+            return cls(source, target, found, by_id=found)
         found = _by_position(source, target)
         return cls(source, target, found, failed=_others(len(source), found.first))
 
@@ -41,7 +42,8 @@ class Pairing:
     def of_side(self, side: Side) -> Rows:
         """Its rows that are used, as a slice if those are all."""
         rows = self.rows.first if side is self.source else self.rows.second
-        is_all = len(rows) == len(side) and (side is self.source or (np.diff(rows) == 1).all())
+        in_order = side is self.source or not self.by_id or (rows[1:] > rows[:-1]).all()
+        is_all = len(rows) == len(side) and in_order
         return slice(None) if is_all else rows
 
     @property
@@ -62,9 +64,7 @@ class Pairing:
         if len(self.failed):
             ids = source.ids or (target.ids if len(target) == len(source) else None)
             found.append(f"{named_runs(ids, self.failed)} that failed")
-        if self.by_id:
-            paired = join(source.ids, target.ids)
-            assert paired is not None
+        if paired := self.by_id:
             for side, other, rows in (
                 (source, target, paired.first),
                 (target, source, paired.second),
@@ -76,6 +76,8 @@ class Pairing:
 
 
 def _others(count: int, rows: Array) -> Array:
+    if len(rows) == count:
+        return rows[:0]
     absent = np.ones(count, dtype=bool)
     absent[rows] = False
     return np.flatnonzero(absent)

@@ -54,7 +54,7 @@ def test_a_saved_model_is_recalibrated_evaluated_updated_and_asked_about_a_limit
     cli("run", runs, *QUICK, "--out", tmp_path)
     model, other = tmp_path / "model.zarr.zip", tmp_path / "other.zarr.zip"
     cal, new = save(tmp_path / "cal.npz", 200, 1), save(tmp_path / "new.npz", 50, 2)
-    assert "used in training" in cli("calibrate", model, runs, "--out", other).stderr
+    assert "that it was trained on" in cli("calibrate", model, runs, "--out", other).stdout
     for options, words in [(["--weights", "w"], "exactly if"), (["--shift-to", new], "estimated")]:
         cli("calibrate", model, cal, *options, "--out", other)
         assert words in cli("evaluate", other, new).stdout

@@ -33,6 +33,8 @@ SAVED = {
     "title and header": text(before="Run 12, rig 3\n\nu1,u2,u3,u4\n"),
     "padded title": text(before="Results,,,\n,,,\n"),
     "comment": text(before="# 1, 2, 3, 4\n"),
+    "comment among the runs": text(U[:3]) + "# restarted, twice\n" + text(U[3:]),
+    "old Mac": text(before="u1,u2,u3,u4\r", end="\r"),
     "empty rows": text(end="\n\n,,,\n"),
     "trailing separator": text(end=",\n"),
     "pandas": text(before=",0,1,2,3\n", label="{}"),
@@ -90,10 +92,9 @@ def test_what_cannot_be_read_is_named(read, table, message):
         read(table)
 
 
-def test_two_tables_in_different_orders_are_refused(read):
+def test_two_tables_in_different_orders_are_joined_on_their_row_names(read):
     backwards = "".join(text(label="run {}").splitlines(keepends=True)[::-1])
-    with pytest.raises(cd.DataError, match="different orders"):
-        read(backwards, text(F, label="run {}"))
+    np.testing.assert_equal(np.asarray(read(backwards, text(F, label="run {}")).outputs), U)
 
 
 def test_one_table_may_hold_both(tmp_path):

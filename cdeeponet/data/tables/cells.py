@@ -139,4 +139,6 @@ def _repeats(column: pd.Series, sample: list[str]) -> bool:
         return True
     if len(set(sample)) == len(sample) >= _SAMPLE:  # much quicker for a million names
         return False
+    if 4 * len(set(sample)) <= len(sample) >= _SAMPLE:
+        return True
     return column.nunique() <= min(_MOST_GUESSED_CATEGORIES, len(column) / 2)

@@ -66,11 +66,11 @@ def can_hold_ids(table: Table, name: str) -> bool:
 
 
 def all_differ(table: Table, name: str) -> bool:
-    return can_hold_ids(table, name) and table.columns[name].is_unique
+    return can_hold_ids(table, name) and table.is_unique(name)
 
 
 def is_evenly_spaced(values: np.ndarray) -> bool:
-    steps = np.diff(values)
+    steps = np.diff(values[:1000])
     return len(steps) > 1 and steps[0] != 0 and bool(np.ptp(steps) < 0.02 * abs(steps[0]))
 
 
@@ -78,7 +78,7 @@ def _labels_rows(table: Table, first: str) -> bool:
     """A first column of names, of whole numbers without a header, or of 1, 2, 3, …"""
     column = table.columns[first]
     if table.kinds[first] is Kind.TEXT:
-        return column.nunique() > len(column) / 2
+        return column.iloc[:1000].nunique() > len(column.iloc[:1000]) / 2
     if first in table.unnamed and (table.headed or table.kinds[first] is Kind.CATEGORIES):
         return all_differ(table, first)
     second = list(table.columns.values())[1]

@@ -21,6 +21,9 @@ from cdeeponet.data.tables.id_column import (
 from cdeeponet.data.tables.table import Table
 from cdeeponet.errors import DataError
 
+_GLANCE = 2000
+"""So many rows mostly settle a question about a column."""
+
 
 @dataclass(frozen=True, eq=False)
 class Runs:
@@ -55,7 +58,7 @@ class Runs:
         table.refuse_summary_rows()
         found = [ids] if ids else []
         found += [name for name in id_columns(table, [*taken, *coords]) if name != ids]
-        unique = [name for name in found if table.columns[name].is_unique]
+        unique = [name for name in found if table.is_unique(name)]
         repeating = [name for name in found if name not in unique]
         for name in repeating if ids not in unique else ():
             owners = pd.factorize(table.labels(name))[0]
@@ -78,12 +81,9 @@ class Runs:
         cls, table: Table, owners: Array, coords: Sequence[str], labels: tuple[str, ...]
     ) -> "Runs":
         points = np.stack([_coordinate(table, name, owners) for name in coords], axis=1)
-        if (twice := pd.DataFrame(np.c_[owners, points]).duplicated()).any():
-            raise DataError(
-                f"{table.where(int(twice.argmax()), coords[0])}: this run has an earlier row with "
-                f"the same {listed(coords)}. Name every coordinate with coords= or --coords."
-            )
         pivot = Pivot.of(owners, points)
+        if not pivot.shared or np.count_nonzero(pivot.rows >= 0) < len(table):
+            _require_distinct_points(table, owners, points, coords)
         first = pivot.first_rows
         others = [name for name in table.columns if name not in (*coords, *labels)]
         varying = [name for name in others if _varies(table.columns[name], first[owners])]
@@ -141,6 +141,16 @@ def _ids(table: Table, name: str, rows: Rows) -> Ids:
     return Ids(table.labels(name)[rows], "" if only_rows else name)
 
 
+def _require_distinct_points(
+    table: Table, owners: Array, points: Array, coords: Sequence[str]
+) -> None:
+    if (twice := pd.DataFrame(np.c_[owners, points]).duplicated()).any():
+        raise DataError(
+            f"{table.where(int(twice.argmax()), coords[0])}: this run has an earlier row with the "
+            f"same {listed(coords)}. Name every coordinate with coords= or --coords."
+        )
+
+
 def _coordinate(table: Table, name: str, owners: Array) -> Array:
     """Dates count from the start of each run."""
     values = table.parameter(name, as_text=False)
@@ -152,8 +162,13 @@ def _coordinate(table: Table, name: str, owners: Array) -> Array:
 
 
 def _varies(column: pd.Series, first_row_of_run: Array) -> bool:
-    values = column.to_numpy() if column.dtype == np.float64 else pd.factorize(column)[0]
-    return not np.array_equal(values, values[first_row_of_run], equal_nan=True)
+    is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    values = column.to_numpy() if is_plain else pd.factorize(column)[0]
+    some = values[first_row_of_run[:_GLANCE]]
+    if not np.array_equal(values[:_GLANCE], some, equal_nan=True):
+        return True
+    firsts = values[first_row_of_run]
+    return not (np.array_equal(values, firsts) or np.array_equal(values, firsts, equal_nan=True))
 
 
 def _coordinates(table: Table, owners: Array, taken: Collection[str]) -> list[str]:
@@ -164,13 +179,16 @@ def _coordinates(table: Table, owners: Array, taken: Collection[str]) -> list[st
     counts = np.bincount(owners)
     if counts.mean() < 2:
         return []
-    first = np.unique(owners, return_index=True)[1][owners]
+    first = np.empty(len(counts), dtype=int)
+    first[owners] = np.arange(len(owners))
+    first = first[owners]  # one row of each row's run
     varying = [
         name
         for name, column in table.columns.items()
         if name not in taken and column.dtype.kind in "iufmM" and _varies(column, first)
     ]
-    shared = [name for name in varying if table.columns[name].nunique() <= 2 * counts.max()]
+    most = 2 * counts.max()
+    shared = [name for name in varying if table.columns[name].iloc[: 8 * most].nunique() <= most]
     shared = shared if len(counts) > 2 else []
     named = [
         name
@@ -184,9 +202,12 @@ def _coordinates(table: Table, owners: Array, taken: Collection[str]) -> list[st
     found = [
         name for name in found if name not in sorted(times, key=lambda n: "step" in n.lower())[1:]
     ]
+    some = owners < max(20, _GLANCE // counts.max())
     for count in range(min(len(rest), 3) + 1):
         chosen = [*found, *rest[:count]]
-        keys = pd.DataFrame({"": owners} | {name: table.columns[name].array for name in chosen})
+        keys = pd.DataFrame(
+            {"": owners[some]} | {name: table.columns[name].array[some] for name in chosen}
+        )
         if chosen and not keys.duplicated().any():
             return chosen
     return found

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cdeeponet.data.arrays import side_by_side
 from cdeeponet.data.categories import parameters
 from cdeeponet.data.labelled import Axis, Labelled, Labels
 from cdeeponet.data.matching import folded
@@ -34,9 +35,10 @@ def why_no_input(runs: Runs, name: str) -> str | None:
         return "names a split"
     if name in runs.varying:
         return "text that changes within a run"
-    if 2 * column.count() < len(column):
+    if column.hasnans and 2 * column.count() < len(column):
         return "text that is mostly empty"
-    if len(runs) >= _FEWEST_TO_JUDGE and (column == column.iloc[0]).all():
+    is_constant = column.iloc[:100].nunique() == 1 and column.nunique(dropna=False) == 1
+    if is_constant and len(runs) >= _FEWEST_TO_JUDGE:
         return "the same text in every run"
     return None
 
@@ -82,7 +84,7 @@ def as_outputs(runs: Runs, names: Sequence[str], as_function: bool | None) -> tu
     if runs.pivot is not None:
         return _long_outputs(runs, names), runs.pivot.coords
     table = runs.table
-    values = np.stack([table.numbers(name) for name in names]).T
+    values = side_by_side([table.numbers(name) for name in names])
     units = {name: table.units[name] for name in names if name in table.units}
     labels = Labels(columns=tuple(names) if table.headed else (), units=units)
     series = _alike_series(names) if table.headed else {"": list(names)}

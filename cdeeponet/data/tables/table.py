@@ -81,7 +81,7 @@ class Table:
         index, width = frame.index, len(header)
         labels_rows = index.dtype.kind in "iuO" and index.nlevels == 1 and index.is_unique
         if any(index.names) or (labels_rows and not index.equals(pd.RangeIndex(len(index)))):
-            levels = index.to_frame(index=False, allow_duplicates=True)
+            levels = index.to_frame(index=False)
             new = [str(name or "") not in filter(None, header) for name in index.names]
             frame = pd.concat([levels.loc[:, new], frame.reset_index(drop=True)], axis=1)
             names = [str(name or "") for name, own in zip(index.names, new, strict=True) if own]
@@ -153,10 +153,8 @@ class Table:
         if as_text is None:
             as_text = self.kinds[name] in (Kind.CATEGORIES, Kind.TEXT)
         found = self._text(name) if as_text else self.numbers(name)
-        if isinstance(found, Text):
-            missing = (found.codes < 0) | np.array([not own for own in found.distinct] + [True])[
-                found.codes
-            ]
+        if isinstance(found, Text):  # whose code -1 stands for no value
+            missing = np.array([not own for own in found.distinct] + [True])[found.codes]
         else:
             missing = ~np.isfinite(found)
         if missing.any():
@@ -166,13 +164,23 @@ class Table:
             )
         return found
 
-    def labels(self, name: str) -> Array:
-        """A column of ids, groups or clusters: whole numbers as such, and text as it is."""
+    def is_unique(self, name: str) -> bool:
+        """Whether no value of a column repeats."""
+        if name not in self._unique:
+            self._unique[name] = _is_unique(self.columns[name])
+        return self._unique[name]
+
+    @cached_property
+    def _unique(self) -> dict[str, bool]:
+        return {}
+
+    def labels(self, name: str) -> Any:
+        """A column of ids, groups or clusters as an array, with whole numbers as such."""
         column = self.columns[name]
         if column.hasnans:
             raise DataError(f"{self.where(int(column.isna().argmax()), name)} is empty.")
         if column.dtype.kind not in "biuf":
-            return column.astype(str).str.strip().to_numpy(object)
+            return column.astype(str).str.strip().array
         values = column.to_numpy(getattr(column.dtype, "numpy_dtype", None))
         whole = (
             values.dtype.kind == "f" and (values % 1 == 0).all() and np.abs(values).max() < 2**53
@@ -193,6 +201,18 @@ class Table:
             str(own).removesuffix(".0") if isinstance(own, float) else str(own) for own in distinct
         )
         return Text(codes, tuple(map(str.strip, texts)))
+
+
+def _is_unique(column: pd.Series) -> bool:
+    if not column.iloc[:1000].is_unique:
+        return False
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "i":
+        values = column.to_numpy()
+        if (values[1:] > values[:-1]).all():
+            return True
+        if values.min() >= 0 and values.max() < 4 * len(values):  # counting is quicker than hashing
+            return bool(np.bincount(values).max() == 1)
+    return bool(column.is_unique)
 
 
 def _with_lists_spread(frame: pd.DataFrame, source: str) -> pd.DataFrame:

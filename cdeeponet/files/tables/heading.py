@@ -75,12 +75,10 @@ class Heading:
 
 
 def is_remark(row: Row) -> bool:
-    """Not a column called # or % load, nor a spreadsheet's #N/A or #DIV/0!."""
+    """Not a spreadsheet's #N/A or #DIV/0!, nor an id such as #12."""
     first = row[0].strip() if row else ""
-    return (
-        first.startswith(("#", "%", "```"))
-        and not re.fullmatch(r"#[A-Z/0]{3,}[!?]?", first)
-        and not (first == "#" and row[1:])
+    return first.startswith(("#", "%", "```")) and not re.fullmatch(
+        r"#([A-Z/0]{3,}[!?]?|\d+)", first
     )
 
 
@@ -179,7 +177,11 @@ def _above_the_runs(
             start and len(rows[start - 1]) == body.width and all(map(is_missing, rows[start - 1]))
         ):
             start -= 1  # runs that failed
-        return _header_in_remark(rows[start - 1], body) if start else [], [], start
+        return (
+            _header_in_remark(rows[start - 1], rows[start], body) if 0 < start < len(rows) else [],
+            [],
+            start,
+        )
     last = rows[above[-1]]
     known_units = sum(bool(_UNITS.fullmatch(cell)) for cell in last)
     if len(above) > 1 and above[-2] == above[-1] - 1 and 2 * known_units > len(last):
@@ -191,11 +193,12 @@ def _above_the_runs(
     return last, [], above[-1] + 1
 
 
-def _header_in_remark(row: Row, body: _Body) -> Row:
-    """As NumPy writes one: `# mass,load`."""
+def _header_in_remark(row: Row, first_run: Row, body: _Body) -> Row:
+    """As NumPy writes one, `# mass,load`; or one whose first column is called #."""
     if not row or not row[0].startswith(("#", "%")):
         return []
     names = [row[0].lstrip("#% "), *row[1:]]
-    names = names if names[0] else names[1:]
+    if not names[0]:
+        names = row if len(row) == body.width and first_run[0].isdigit() else names[1:]
     distinct = len(set(names)) == len(names) == body.width > 1
     return names if distinct and not any(map(is_number, names)) else []

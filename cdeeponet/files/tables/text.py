@@ -21,6 +21,7 @@ from cdeeponet.files.variable import FileOptions
 
 _USUAL_GAPS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "-nan", "NULL", "null", "None"]
 """pandas reads these as it goes. Any other word for a missing number is found afterwards."""
+_NOT_UTF8 = "{} is not UTF-8 text. Save it as CSV in UTF-8."
 
 
 def read_text(path: Path, options: FileOptions) -> Table:
@@ -28,11 +29,15 @@ def read_text(path: Path, options: FileOptions) -> Table:
     with _opened(path) as file:
         lines = list(islice(file, TOP))
     if any("\0" in line for line in lines):
-        raise FileError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.")
+        raise FileError(_NOT_UTF8.format(path))
     separator = _separator([line for line in lines if line.strip()])
     top = list(_split(lines, separator))
-    text = _Text(path, separator, Heading.of(str(path), top, options.header, options.decimal), top)
-    return text.heading.table(str(path), text.frame(), text.describe_row)
+    heading = Heading.of(str(path), top, options.header, options.decimal)
+    text = _Text(path, separator, heading, top, "".join(lines))
+    try:
+        return text.heading.table(str(path), text.frame(), text.describe_row)
+    except UnicodeDecodeError:
+        raise FileError(_NOT_UTF8.format(path)) from None
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class _Text:
     separator: str
     heading: Heading
     top: list[Row]
+    top_text: str
 
     def frame(self) -> pd.DataFrame:
         """pandas pads a short row, and knows no remarks. Where it may have met either, the lines
@@ -76,12 +82,13 @@ class _Text:
                 names=range(width),
                 skiprows=[*range(heading.start), *remarks] if remarks else heading.start,
                 skip_blank_lines=len(heading.numeric) > 1,  # a single result may be missing
-                skipinitialspace=True,
                 decimal=heading.decimal or ".",
                 na_values=dict.fromkeys(range(width), ("",)) | gaps,
                 keep_default_na=False,
                 dtype=dict.fromkeys(self._padded_ids(), str) or None,
-                encoding_errors="replace",
+                # Both of these slow it down, and few files need them.
+                skipinitialspace=f"{self.separator} " in self.top_text,
+                encoding_errors="replace" if "\ufffd" in self.top_text else "strict",
             )
 
     def _padded_ids(self) -> Iterator[int]:
@@ -97,11 +104,7 @@ class _Text:
 
     def _is_skipped(self, cells: Row) -> bool:
         is_blank = len(cells) <= 1 < len(self.heading.numeric) and not "".join(cells).strip()
-        return is_blank or (is_remark(cells) and not self._is_run_with_a_hash(cells))
-
-    def _is_run_with_a_hash(self, cells: Row) -> bool:
-        """One whose id is #12."""
-        return len(cells) == len(self.heading.numeric) > 1 and not self.heading.numeric[0]
+        return is_blank or is_remark(cells)
 
     def _checked(self, rows: Iterable[tuple[int, Row]]) -> tuple[list[int], int]:
         """The remarks among the runs, and the most cells in a row. Refuses a ragged row."""

@@ -143,7 +143,10 @@ class GP(cd.OperatorModel):
                 solved.left_out.clamp_max(600).exp() if solved.in_logs else solved.left_out
             ) - y
             errors = errors[seen].abs() + 1e-300
-            return errors.square().mean().log() / 2 + errors.log().mean()
+            return (
+                errors.square().mean().log() / 2
+                + (errors / y[seen].abs().clamp_min(1e-300)).mean().log()
+            )
 
         return min(found, key=loss)
 
@@ -217,5 +220,7 @@ def _left_out_prediction(operator: GPOperator, left_out: Tensor) -> cd.Predictio
 
 
 def _notes(data: cd.OperatorData, facts: cd.Facts) -> dict[str, str]:
-    logged = [data.names.channel(c, data.channels) for c in np.flatnonzero(facts["in_logs"]).tolist()]
+    logged = [
+        data.names.channel(c, data.channels) for c in np.flatnonzero(facts["in_logs"]).tolist()
+    ]
     return {"Learned as logarithms": "; ".join(logged)} if logged else {}

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from helpers import assert_same_band
+from studies import curves, design, numbers
+
+import cdeeponet as cd
+from cdeeponet_plugins.models import process
+from cdeeponet_plugins.models.gp import GP
+
+
+def relative_errors(inputs, outputs):
+    train, test = cd.OperatorData(inputs, None, outputs).split(0.6, 0.4)
+    return cd.fit(train, "gp", "point").predict(test.query).center / test.values - 1
+
+
+def decaying():
+    """A rate over six decades, and positive outputs over five."""
+    rng = np.random.default_rng(0)
+    inputs = pd.DataFrame({"rate": 10 ** rng.uniform(-3, 3, 120), "amp": rng.uniform(1, 2, 120)})
+    rate, amp = inputs.to_numpy().T[..., None]
+    return inputs, amp / (1 + rate * np.linspace(0.5, 3, 6)) ** 1.5
+
+
+def test_a_parameter_that_spans_decades_is_learned_as_well_as_its_logarithm():
+    inputs, outputs = decaying()
+    own, helped = (
+        np.median(np.abs(relative_errors(frame, outputs)))
+        for frame in (inputs, inputs.assign(rate=np.log(inputs["rate"])))
+    )
+    assert own < 2 * helped < 1e-3
+
+
+def test_a_positive_output_near_zero_has_an_error_in_proportion():
+    inputs, outputs = decaying()
+    assert outputs.min() < 1e-4 and np.abs(relative_errors(inputs, outputs)).max() < 0.1
+
+
+def test_each_output_finds_its_own_few_parameters_among_many():
+    x = np.random.default_rng(0).random((150, 12))
+    y = np.stack([np.sin(5 * x[:, 0]), np.cos(4 * x[:, 7] + x[:, 8])], axis=1)
+    assert np.abs(relative_errors(x, pd.DataFrame(3 + y, columns=["a", "b"]))).mean() < 1e-3
+
+
+def test_the_gradient_is_that_of_the_likelihood():
+    generator = torch.Generator().manual_seed(0)
+    x, settings = (torch.randn(size, generator=generator).double() for size in ((30, 3), 7))
+    settings, y = settings / 2 - 1, x[:, :2].sin()
+    value, gradient = process._likelihood(settings, x, y)
+    nearby = [
+        process._likelihood(settings + step, x, y)[0] for step in 1e-7 * torch.eye(7).double()
+    ]
+    np.testing.assert_allclose((np.array(nearby) - value) / 1e-7, gradient, atol=1e-4)
+
+
+def test_its_own_errors_are_those_of_leaving_each_run_out():
+    x = torch.linspace(-1, 1, 12).double()[:, None]
+    y, settings = (3 * x).sin(), torch.tensor([-1, 0, -1, -2, 0.5]).double()
+    coefficients, _ = process.left_out_errors(settings, x[1:], y[1:])
+    error = y[0] - process.Covariance.of(settings)(x[:1], x[1:]) @ coefficients
+    np.testing.assert_allclose(process.left_out_errors(settings, x, y)[1][0], error[0], rtol=1e-8)
+
+
+def test_a_missing_number_costs_only_its_own_output():
+    outputs = numbers(design())
+    outputs.iloc[::9, 1] = np.nan
+    data = cd.OperatorData(design(), None, outputs, mask=outputs.notna().to_numpy())
+    new = design(30, seed=1)
+    center = cd.calibrate(cd.fit(data[:90], "gp", steps=10), data[90:]).center(new)
+    assert (np.abs(center - numbers(new)).mean() < 0.05 * numbers(new).std()).all()
+
+
+def test_it_saves_interpolates_and_refuses_what_it_cannot_take(tmp_path):
+    train, cal = cd.OperatorData(design(300), None, curves(design(300))).split(250, 50)
+    calibrated = cd.calibrate(cd.fit(train, "gp", steps=5), cal)
+    calibrated.save(tmp_path / "m.zip")
+    assert_same_band(cd.load(tmp_path / "m.zip").predict(design()), calibrated.predict(design()))
+    between = calibrated.center(design(), [0.0, 0.1, 0.2])
+    assert np.abs(between[:, 1] - between[:, [0, 2]].mean(axis=1)).max() < 0.2
+    wide = cd.OperatorData(np.random.default_rng(0).random((20, 100)), None, np.ones(20))
+    assert not GP().suits(wide)
+    with pytest.raises(cd.SettingsError, match="up to 64"):
+        cd.fit(wide, "gp")
