@@ -29,7 +29,7 @@ def cases():
     def any_of(choices):
         return list(choices)[rng.integers(len(choices))]
 
-    for model in ("auto", "deeponet", "kernel", "local"):
+    for model in ("auto", "deeponet", "kernel", "local", "gp"):
         for kind, output_kind in zip(KINDS, rng.permutation(list(KINDS)).tolist(), strict=True):
             shapes = (
                 [any_of(SHAPES[3:])] * 2 if model == "local" else [any_of(SHAPES), any_of(SHAPES)]

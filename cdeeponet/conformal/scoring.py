@@ -44,6 +44,8 @@ def require_inverse(score: ScoreFunction, prediction: Prediction, y: Array, scor
         with np.errstate(invalid="ignore", over="ignore"):  # of ends that are infinite
             size = np.abs(y) + np.abs(prediction.center)
             slack = 1e-6 * np.nan_to_num(upper - lower, posinf=0) + 1e-12 * size
+            if prediction.below is not None:  # the ends are padded by the rounding of the spread
+                slack = slack + 1e-14 * sum(prediction.spreads)
             left_out = (scores <= q) & ((y < lower - slack) | (upper + slack < y))
             let_in = (scores > q + 1e-6 * np.abs(q)) & (lower + slack < y) & (y < upper - slack)
         if (broken := observed & (left_out | let_in)).any():

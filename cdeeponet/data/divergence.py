@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, evenly_spaced
+from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import SMALL
 from cdeeponet.data.dataset import OperatorData
 
@@ -38,7 +38,7 @@ class Plausible:
         if len(data) < _FEWEST_RUNS:
             return None
         most = max(64, SMALL // (data.domain.size * data.channels))
-        sample = data.block(evenly_spaced(len(data), most))
+        sample = data.block(slice(None, None, -(-len(data) // most)))
         middle, reach, usual = np.zeros((3, data.channels))
         for channel, (values, observed) in enumerate(
             zip(sample.values.T, sample.observed.T, strict=True)
