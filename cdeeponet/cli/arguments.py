@@ -41,7 +41,7 @@ def take_calibration(given: dict[str, Any], reading: Options) -> dict[str, Any]:
         file = contents_of(reading.path, reading)
         if not file.called(functional):
             raise cd.SettingsError(unknown("functional", functional, [*NAMES, *file.variables]))
-        functional = file.in_memory(functional)
+        functional = file.field(functional)
     lowest, highest = limits_of(given["lowest"]), limits_of(given["highest"])
     score, settings = given["score"], given["settings"]["score"]
     if settings and not score:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array, require_finite
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.ids import Ids
+from cdeeponet.data.ids import Ids, require_same_runs
 from cdeeponet.data.intake import labelled_from
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.names import Names
@@ -75,6 +75,7 @@ class Band:
     def aligned(self, outputs: Any) -> Array:
         """Outputs as an array, with any named columns and axes in the order of the band's."""
         given = labelled_from(outputs, "outputs", [axis.name for axis in self.labels.axes])
+        require_same_runs(self.runs, given.ids, "the outputs")
         return as_array(in_order_of(given, self.labels), "outputs")
 
     def exceeds(self, limit: Any) -> Array:

@@ -26,6 +26,7 @@ from cdeeponet.conformal.witness import Witness
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.intake import require_runs_of
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.labels import as_labels, as_weights, rows_by_group
 from cdeeponet.data.query import Query
@@ -94,6 +95,7 @@ class Calibrated:
         """
         schema = self.scorer.schema
         query = schema.query(inputs, coords)
+        require_runs_of(query.ids, groups=groups, weights=weights, clusters=clusters, mask=mask)
         if groups is not None and not self.rule.grouped:
             raise GuaranteeError("groups= needs a calibration whose functions had groups too.")
         labels = as_labels(clusters, len(query), "clusters")

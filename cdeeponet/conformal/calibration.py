@@ -21,7 +21,9 @@ from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted, effective_size
 from cdeeponet.conformal.split import Split
 from cdeeponet.data.dataset import OperatorData, require_data
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.query import Query
 from cdeeponet.data.ratio import LikelihoodRatio
 from cdeeponet.data.repeats import TIES
 from cdeeponet.data.schema import Schema
@@ -65,7 +67,7 @@ def calibrate(
     if shift_to is not None:
         if data.weights is not None:
             raise SettingsError("Give either weights in the data or shift_to=, not both.")
-        coming = Schema.of(data).query(shift_to, ())
+        coming = Query.of(Schema.of(data).aligned_inputs(shift_to)[0], Domain.of(None))
         coming.require_shapes(data.query.shapes)
     scorer = scorer_for(data, guarantee, functional, bounds)
     scored = Scored.of(operator, data, score, replace(scorer, channel_units=origin.channel_units))

@@ -10,6 +10,10 @@ import numpy as np
 from cdeeponet.data.arrays import Array, as_array, require_finite
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.intake import labelled_from
+from cdeeponet.data.labelled import Labelled, Labels
+from cdeeponet.data.output_alignment import in_order_of
+from cdeeponet.data.xarrays import is_xarray
 from cdeeponet.errors import DataError, SettingsError, unknown
 from cdeeponet.operators.prediction import Prediction
 
@@ -29,6 +33,11 @@ class Functional:
             if choice not in NAMES:
                 raise SettingsError(unknown("functional", choice, NAMES))
         elif not callable(choice):
+            if is_xarray(choice) or isinstance(choice, Labelled):  # as one run of weights
+                given = labelled_from(choice, "functional", getattr(choice, "dims", ()))
+                choice = in_order_of(
+                    Labelled(given.values, Labels(given.labels.axes)), data.output_labels
+                )[0]
             choice = as_array(choice, "functional").astype(np.float64)
             require_finite(choice, "functional")
         return cls(choice, _shared_mask(data))

@@ -164,9 +164,12 @@ def _reshaped(values: Values, shape: tuple[int, ...]) -> Values:
 
 
 def _spans(labels: Labels) -> str:
-    return " and ".join(
-        f"{len(axis.ticks)} values of {axis.name or 'its axis'} from {axis.ticks.min():g} to "
-        f"{axis.ticks.max():g}"
-        for axis in labels.axes
-        if axis.ticks is not None and not axis.has_text
-    )
+    spans = []
+    for axis in labels.axes:
+        values = axis.nodes if axis.nodes is not None or axis.has_text else axis.ticks
+        if values is not None:
+            name = axis.name or "its axis"
+            spans.append(
+                f"{len(values)} values of {name} from {values.min():g} to {values.max():g}"
+            )
+    return " and ".join(spans)

@@ -15,7 +15,7 @@ from cdeeponet.data.checks import as_mask, as_sensors, check_outputs
 from cdeeponet.data.domain import Coords, Domain
 from cdeeponet.data.fidelity import cheap_fingerprints, resampled
 from cdeeponet.data.ids import named_runs, require_same_runs
-from cdeeponet.data.intake import inputs_from, labelled_from, outputs_from
+from cdeeponet.data.intake import inputs_from, labelled_from, outputs_from, require_runs_of
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.labels import as_labels, as_weights
 from cdeeponet.data.names import coords_in, names_in
@@ -88,13 +88,16 @@ class OperatorData:
         domain = Domain.of(coords, self.shape[1:])
         self.query = Query.of(inputs_from(inputs), domain)
         check_outputs(self._outputs, self.query)
-        require_same_runs(self.query.ids, given.ids)
+        require_same_runs(self.query.ids, given.ids, "the outputs")
         if self.channel_axis and not domain.shape and not given.labels.separate:
             self.output_labels = replace(given.labels, separate=True)
         ids = self.query.ids = self.query.ids or given.ids
         title = getattr(outputs, "name", None) if is_xarray(outputs) else None
         self.names = names_in(given.labels, title and str(title), len(domain.shape))
         self.names = replace(self.names, ids=ids.name or None if ids else None)
+        if is_xarray(inputs) and getattr(inputs, "name", None):
+            self.names = replace(self.names, inputs=(str(inputs.name),))
+        require_runs_of(ids, mask=mask, groups=groups, clusters=clusters, weights=weights)
         self.notes: dict[str, str] = {}
         """For data from `read`: what each column or array was used for, and what was left out."""
         if mask is not None:
@@ -327,8 +330,11 @@ class OperatorData:
         """
         if schema is None:
             return self
+        schema.require_same_units(self.names)
         moves = OutputAlignment.of(Labelled(self._outputs, self.output_labels), self.domain, schema)
-        part, query = copy.copy(self), schema.aligned_query(self.query)
+        part, query = copy.copy(self), schema.aligned_query(self.query, self.output_labels)
+        if self.names.coords:
+            schema.require_inputs_in_order(moves.domain)
         if (
             query is not self.query
         ):  # and so are the fingerprints, which follow the order of columns

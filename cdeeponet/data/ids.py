@@ -53,15 +53,15 @@ def named_runs(ids: Ids | None, rows: Array) -> str:
     return f"{count} ({ids.name} {names})" if ids.name else f"{count} ({names})"
 
 
-def require_same_runs(inputs: Ids | None, outputs: Ids | None) -> None:
-    """For arrays that go row by row: where both sides name their runs, the names must agree."""
-    if not (inputs and outputs) or np.array_equal(inputs.values, outputs.values):
+def require_same_runs(inputs: Ids | None, other: Ids | None, what: str) -> None:
+    """For arrays that go row by row: where both name their runs, the names must agree."""
+    if not (inputs and other) or inputs is other or np.array_equal(inputs.values, other.values):
         return
-    found = join(inputs, outputs)
-    if found and not np.array_equal(found.second, np.arange(len(outputs.values))):
+    found = join(inputs, other)
+    if found and not np.array_equal(found.second, np.arange(len(other.values))):
         raise DataError(
-            f"The inputs list the runs {listed(inputs.values, 3)}, but the outputs list "
-            f"{listed(outputs.values, 3)}. Join them on their ids: cdeeponet.read(inputs, outputs)."
+            f"The runs of the inputs are {listed(inputs.values, 3)}, but those of {what} are "
+            f"{listed(other.values, 3)}. Join them on their ids, as cdeeponet.read does."
         )
 
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdeeponet.data.categories import Text, parameters
+from cdeeponet.data.ids import Ids, require_same_runs
 from cdeeponet.data.labelled import Labelled
-from cdeeponet.data.matching import listed
+from cdeeponet.data.matching import folded, listed
 from cdeeponet.data.stored import as_values
 from cdeeponet.data.xarrays import is_xarray, labelled_from_xarray
 from cdeeponet.errors import DataError, warn
@@ -31,6 +32,8 @@ def labelled_from(values: Any, name: str, grid_axes: Collection[str] = ()) -> La
     if (carried := getattr(values, "labelled", None)) and isinstance(carried, Labelled):
         plain = np.asarray(values) if isinstance(values, np.ndarray) else carried.values
         return replace(carried, values=plain)
+    if isinstance(values, Mapping):
+        raise DataError(f"{name} must be one array or data frame; got {type(values).__name__}.")
     if is_xarray(values):
         return labelled_from_xarray(values, name, grid_axes)
     if is_frame(values):
@@ -43,6 +46,23 @@ def labelled_from(values: Any, name: str, grid_axes: Collection[str] = ()) -> La
     if may_hold_text and isinstance(values.ravel()[0], str | bytes | int | float):
         return Labelled(values)
     return Labelled(as_values(values, name))
+
+
+def require_runs_of(ids: Ids | None, **others: Any) -> None:
+    """Refuses groups, a mask or the like whose own labels list other runs, or in another order."""
+    if ids is None:
+        return
+    for name, values in others.items():
+        if is_xarray(values):
+            if runs := [dim for dim in values.dims if folded(dim) == folded(ids.name)]:
+                first = values.isel({dim: 0 for dim in values.dims if dim != runs[0]})
+                require_same_runs(ids, labelled_from_xarray(first, name).ids, name)
+        elif is_frame(values) or getattr(values, "labelled", None):
+            require_same_runs(ids, labelled_from(values, name).ids, name)
+        elif _is_from_table_library(values) and getattr(
+            getattr(values, "index", None), "name", None
+        ):
+            require_same_runs(ids, Ids(values.index.array, str(values.index.name)), name)
 
 
 def inputs_from(inputs: Any) -> LabelledInputs:

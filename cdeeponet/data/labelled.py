@@ -19,6 +19,10 @@ class Axis:
     ticks: Array | None = None
     """A coordinate, or a text, for each place along it."""
     units: str | None = None
+    since: str | None = None
+    """For dates: the first, from which the ticks count."""
+    nodes: Array | None = None
+    """`(places, k)`: further coordinates along it, such as the x and y of a mesh's nodes."""
 
     @property
     def has_text(self) -> bool:
@@ -26,12 +30,18 @@ class Axis:
 
     def state(self) -> dict[str, Any]:
         ticks = self.ticks.tolist() if self.ticks is not None and self.has_text else self.ticks
-        return {"name": self.name, "ticks": ticks, "units": self.units}
+        return {
+            "name": self.name,
+            "ticks": ticks,
+            "units": self.units,
+            "since": self.since,
+            "nodes": self.nodes,
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Axis":
-        ticks = state["ticks"]
-        return cls(state["name"], None if ticks is None else np.asarray(ticks), state["units"])
+        ticks = None if state["ticks"] is None else np.asarray(state["ticks"])
+        return cls(state["name"], ticks, state["units"], state["since"], state["nodes"])
 
 
 @dataclass(frozen=True, eq=False)

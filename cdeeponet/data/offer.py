@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdeeponet.data.categories import Column, Text, decoded
-from cdeeponet.data.ids import Ids
+from cdeeponet.data.ids import Ids, require_same_runs
 from cdeeponet.data.intake import is_frame, labelled_from
 from cdeeponet.data.labelled import Labelled
 from cdeeponet.data.xarrays import is_xarray
@@ -68,6 +68,7 @@ class Offer:
     def of_runs(cls, runs: "Runs", names: Collection[str] | None = None) -> "Offer":
         """All columns of a table but its ids and coordinates, or just these."""
         from cdeeponet.data.tables.cells import Kind
+        from cdeeponet.data.tables.id_column import is_named_like_id
         from cdeeponet.data.tables.selection import whole_function
 
         table, names = runs.table, runs.names if names is None else names
@@ -78,13 +79,19 @@ class Offer:
             table.units,
             runs.ids,
             table.headed,
-            {name for name in names if table.kinds[name] is not Kind.NUMBERS},
+            {
+                name
+                for name in names
+                if table.kinds[name] is not Kind.NUMBERS
+                or table.columns[name].dtype.kind == "b"
+                or is_named_like_id(name)
+            },
             runs.pivot and runs.pivot.coords,
         )
 
     def add(self, name: str, labelled: Labelled) -> None:
         """An array with named columns offers those, and any other offers itself."""
-        self.ids = self.ids or labelled.ids
+        self._meet(labelled.ids, name)
         if not labelled.values.ndim:
             raise DataError(
                 f"{name or 'inputs'} is a single number, but needs a row for each function."
@@ -102,7 +109,7 @@ class Offer:
     def add_lazily(self, name: str, fetch: Callable[[], Labelled], axes: int) -> None:
         def array() -> Labelled:
             found = fetch()
-            self.ids = self.ids or found.ids
+            self._meet(found.ids, name)
             return found
 
         def column(_: bool) -> Column:
@@ -114,6 +121,10 @@ class Offer:
         self.arrays[name] = array
         if axes == 1 and name != SOLE:
             self.columns[name] = column
+
+    def _meet(self, ids: Ids | None, name: str) -> None:
+        require_same_runs(self.ids, ids, name)
+        self.ids = self.ids or ids
 
     def with_ids(self, labelled: Labelled) -> Labelled:
         return replace(labelled, ids=self.ids)

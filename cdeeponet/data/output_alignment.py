@@ -10,6 +10,7 @@ from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.matching import Finder
 from cdeeponet.data.rearrangement import Rearrangement, places_of_names, require_same_units
 from cdeeponet.data.stored import derived
+from cdeeponet.errors import DataError
 
 if TYPE_CHECKING:
     from cdeeponet.data.schema import Schema
@@ -38,7 +39,9 @@ class OutputAlignment:
         if ours is theirs:
             return cls(domain, ours)
         if grid and _match_by_columns(ours, theirs):
-            return cls._by_columns(ours, grid, schema)
+            return cls(
+                grid, theirs, _moving(_places_of_columns(ours, theirs), schema.output_shape), True
+            )
         if rearrangement := Rearrangement.between(ours, theirs, _WHAT):
             return cls(
                 rearrangement.domain(domain), rearrangement.labels(ours), rearrangement, True
@@ -53,23 +56,25 @@ class OutputAlignment:
         on_grid = grid is not None and same_size and grid.same_grid(domain)
         return cls(domain, ours or (theirs if on_grid else ours))
 
-    @classmethod
-    def _by_columns(cls, ours: Labels, grid: Domain, schema: "Schema") -> "OutputAlignment":
-        theirs = schema.outputs
-        places = places_of_names(list(ours.columns), list(theirs.columns), _WHAT)
-        for place, name in zip(places, theirs.columns, strict=True):
-            require_same_units(name, ours.units.get(ours.columns[place]), theirs.units.get(name))
-        return cls(grid, theirs, _moving(places, schema.output_shape), True)
-
 
 def in_order_of(given: Labelled, outputs: Labels) -> Any:
     """A mask or a truth, with its columns or axes in the order of the outputs'."""
-    if given.labels.columns and outputs.columns:
-        places = places_of_names(list(given.labels.columns), list(outputs.columns), _WHAT)
+    ours = given.labels
+    if ours.columns and outputs.columns:
+        places = _places_of_columns(ours, outputs)
         return _moving(places, given.values.shape[1:])(given.values)
-    expected = Labels(outputs.axes[: len(given.labels.axes)])
-    rearrangement = Rearrangement.between(given.labels, expected, _WHAT)
+    expected = Labels(outputs.axes[: len(ours.axes)], units=outputs.units)
+    rearrangement = Rearrangement.between(ours, expected, _WHAT)
+    if rearrangement and rearrangement.other_points:
+        raise DataError("This array has other coordinates than the outputs that it goes with.")
     return rearrangement(given.values) if rearrangement else given.values
+
+
+def _places_of_columns(ours: Labels, theirs: Labels) -> Any:
+    places = places_of_names(list(ours.columns), list(theirs.columns), _WHAT)
+    for place, name in zip(places, theirs.columns, strict=True):
+        require_same_units(name, ours.units.get(ours.columns[place]), theirs.units.get(name))
+    return places
 
 
 def _match_by_columns(ours: Labels, theirs: Labels) -> bool:

@@ -13,7 +13,7 @@ from cdeeponet.data.arrays import Array, Rows
 from cdeeponet.data.blocks import LARGE, SMALL, row_blocks
 from cdeeponet.data.categories import as_given
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.ids import Ids
+from cdeeponet.data.ids import Ids, require_same_runs
 from cdeeponet.data.intake import LabelledInputs
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.stored import Values, as_values, on_disk, require_all_finite, settled, view
@@ -206,13 +206,9 @@ class Query:
 
 
 def _common_ids(inputs: dict[str, Labelled]) -> Ids | None:
-    known = {key: own.ids for key, own in inputs.items() if own.ids}
-    first = next(iter(known.values()), None)
-    for key, ids in known.items():
-        if first and ids is not first and not np.array_equal(ids.values, first.values):
-            raise DataError(
-                f"The input {key} lists other runs than the first, or in another order."
-            )
+    first = next((own.ids for own in inputs.values() if own.ids), None)
+    for key, own in inputs.items():
+        require_same_runs(first, own.ids, key)
     return first
 
 

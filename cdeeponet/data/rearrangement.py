@@ -40,7 +40,7 @@ class Rearrangement:
         places, other_points = [], False
         for old, axis in zip(order, expected.axes, strict=True):
             own = given.axes[old]
-            require_same_units(f"The axis {own.name} of {what}", own.units, axis.units)
+            require_same_units(f"the axis {own.name} of {what}", own.units, axis.units)
             found = _places(own, axis, what)
             other_points |= found is not None and not len(found)
             moves = found is not None and (found != np.arange(len(found))).any()
@@ -50,8 +50,11 @@ class Rearrangement:
     @classmethod
     def is_possible(cls, given: Labels, expected: Labels) -> bool:
         """Whether both are known to have the same points, in whatever order."""
-        found = cls.between(given, expected, "the inputs")
-        located = all(axis.ticks is not None for axis in (*given.axes, *expected.axes))
+        found = cls.between(given, expected, "this file")
+        located = all(
+            axis.ticks is not None or axis.nodes is not None
+            for axis in (*given.axes, *expected.axes)
+        )
         return bool(found and located and not found.other_points)
 
     @property
@@ -75,6 +78,8 @@ class Rearrangement:
             axis = given.axes[old]
             if places is not None and axis.ticks is not None:
                 axis = replace(axis, ticks=axis.ticks[places])
+            if places is not None and axis.nodes is not None:
+                axis = replace(axis, nodes=axis.nodes[places])
             axes.append(axis)
         columns = given.columns
         if columns and self.moves:
@@ -102,7 +107,7 @@ class Rearrangement:
 
 def require_same_units(what: str, given: str | None, expected: str | None) -> None:
     if not same_units(given, expected):
-        raise DataError(f"{what} is in {given}, but the model has it in {expected}.")
+        raise DataError(f"The units of {what} are {given}, but the model's are {expected}.")
 
 
 def _order(given: tuple[Axis, ...], expected: tuple[Axis, ...], what: str) -> tuple[int, ...]:
@@ -125,21 +130,42 @@ def _order(given: tuple[Axis, ...], expected: tuple[Axis, ...], what: str) -> tu
 
 
 def _places(given: Axis, expected: Axis, what: str) -> Array | None:
-    """Where each expected tick is: None if either has none, and empty for other coordinates."""
-    if given.ticks is None or expected.ticks is None or given.has_text != expected.has_text:
-        return None
-    if given.has_text:
-        return places_of_names(given.ticks.tolist(), expected.ticks.tolist(), what)
-    if len(given.ticks) != len(expected.ticks):
+    """Where each expected place is: None if nothing tells, and empty for other coordinates."""
+    ours, theirs = given.nodes, expected.nodes
+    if ours is None or theirs is None or ours.shape[1] != theirs.shape[1]:
+        if given.ticks is None or expected.ticks is None or given.has_text != expected.has_text:
+            return None
+        if given.has_text:
+            return places_of_names(given.ticks.tolist(), expected.ticks.tolist(), what)
+        ours, theirs = given.ticks[:, None], expected.ticks[:, None]
+    found = places_of_points(ours, theirs)
+    if not len(found) and given.since and expected.since and given.since != expected.since:
+        raise DataError(
+            f"The dates of {what} start on {given.since} and are spaced unlike the model's, which "
+            f"start on {expected.since}. Give {given.name} in days from the start of each run."
+        )
+    return found
+
+
+def places_of_points(given: Array, expected: Array) -> Array:
+    """Where each of the `(P, d)` expected points is among the given; empty if they are others."""
+    if given.shape != expected.shape:
         return np.empty(0, dtype=int)
-    ours, theirs = (np.argsort(own, kind="stable") for own in (given.ticks, expected.ticks))
-    wanted = expected.ticks[theirs].astype(np.float64)
+    if np.array_equal(given, expected):
+        return np.arange(len(given))
+    from scipy.spatial import KDTree  # slow to import
+
     # Coordinates may have passed through single precision, or through text.
-    rounding = 1e-6 * np.ptp(wanted) + 2e-7 * np.abs(wanted).max()
-    rounding = min(rounding, np.diff(np.unique(wanted)).min(initial=np.inf) / 10)
-    if (np.abs(given.ticks[ours] - wanted) > rounding).any():
-        return np.empty(0, dtype=int)
-    return ours[np.argsort(theirs)]
+    extent = np.ptp(expected, axis=0).astype(np.float64)
+    rounding = 1e-6 * extent + np.minimum(
+        2e-7 * np.abs(expected).max(axis=0), 1e-2 * extent / len(given)
+    )
+    rounding = np.where(rounding > 0, rounding, 1e-6 * np.abs(expected).max(axis=0) + 1e-30)
+    if (np.abs(given - expected) <= rounding).all():
+        return np.arange(len(given))
+    distances, places = KDTree(given / rounding).query(expected / rounding, p=np.inf)
+    same = (distances <= 1).all() and len(np.unique(places)) == len(places)
+    return np.asarray(places) if same else np.empty(0, dtype=int)
 
 
 def places_of_names(given: list[str], expected: list[str], what: str) -> Array:

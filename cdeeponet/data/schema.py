@@ -12,19 +12,18 @@ from cdeeponet.data.checks import as_mask
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import is_frame, labelled_from
 from cdeeponet.data.labelled import Labelled, Labels
-from cdeeponet.data.matching import Finder
+from cdeeponet.data.matching import Finder, same_units, series_among
 from cdeeponet.data.names import Names
 from cdeeponet.data.offer import Offer
 from cdeeponet.data.output_alignment import OutputAlignment, in_order_of
 from cdeeponet.data.query import SINGLE, Query, Shapes
-from cdeeponet.data.rearrangement import Rearrangement
+from cdeeponet.data.rearrangement import Rearrangement, places_of_points
 from cdeeponet.data.stored import Values, as_values
 from cdeeponet.errors import DataError, FileError
 
 if TYPE_CHECKING:
     from cdeeponet.data.dataset import OperatorData
     from cdeeponet.data.tables.runs import Runs
-    from cdeeponet.data.tables.table import Table
 
 _MOST_POINTS = 2**28
 
@@ -125,19 +124,51 @@ class Schema:
             keys = (*self.names.inputs[:1], key) if single else (key,)
             labels = self.inputs.get(key, Labels())
             found[key] = Labelled(alignment.take(keys, shape, labels), labels)
-        strict = all(own.binding for own in self.inputs.values())
-        alignment.require_all_taken(self._other_names, self.names.unused, strict)
+        alignment.require_all_taken(self._other_names, self.names.unused, self._takes_whole_tables)
         found = {key: offer.with_ids(own) for key, own in found.items()}
         return found[SINGLE] if single else found, alignment.grid_moved
 
-    def aligned_query(self, query: Query) -> Query:
-        """The very same query if it needs no change."""
+    def aligned_query(self, query: Query, outputs: Labels | None = None) -> Query:
+        """The very same query if it needs no change. `outputs` are the labels that go with it."""
         same_shapes = query.shapes == self.shapes
         labelled_alike = query.labels is self.inputs or not (query.labels and self.inputs)
         if same_shapes and labelled_alike and query.precise == self.precise:
             return query if query.labels or not self.inputs else query.with_labels(self.inputs)
-        found = Query.of(self.aligned_inputs(query.labelled)[0], query.domain, self.precise)
+        inputs, grid_moved = self.aligned_inputs(query.labelled)
+        along = outputs and {axis.name for axis in outputs.axes if axis.name} & self.grid_axes
+        if grid_moved and along and not self.outputs.axes:
+            raise DataError(
+                "The axes of these inputs have another order or direction than the model's, and "
+                "nothing says which its outputs have. Put both in the order of its training data."
+            )
+        found = Query.of(inputs, query.domain, self.precise)
         return found.with_labels(self.inputs or (query.labels if same_shapes else {}))
+
+    def require_inputs_in_order(self, domain: Domain) -> None:
+        """For the coordinates in a file. If they are the model's in another order, an input that
+        has their shape may or may not follow them, and without labels nothing tells."""
+        grid = self.grid
+        if not (grid and domain.shared) or grid.same_grid(domain):
+            return
+        for key, shape in self.shapes.items():
+            labels = self.inputs.get(key, Labels())
+            placed = labels.columns or any(
+                a.ticks is not None or a.nodes is not None for a in labels.axes
+            )
+            on_grid = not placed and any(size > 1 and size in shape for size in grid.shape)
+            if on_grid and len(places_of_points(domain.points[0], grid.points[0])):
+                raise DataError(
+                    f"The coordinates are the model's in another order, and the input of shape "
+                    f"{shape} may follow either. Save the file in the order of the training file."
+                )
+
+    def require_same_units(self, names: Names) -> None:
+        """Of the coordinates of later data."""
+        for axis in set(names.coords) & set(self.names.coords):
+            ours, theirs = self.names.units.get(axis), names.units.get(axis)
+            if not same_units(ours, theirs):
+                hint = " Read the file with like=model." if " since " in str(ours) else ""
+                raise DataError(f"{axis} is in {theirs}, but the model has it in {ours}.{hint}")
 
     def names_for(self, data: "OperatorData", outputs: OutputAlignment) -> Names:
         """Those of later data, once it is aligned."""
@@ -173,6 +204,9 @@ class Schema:
         """Where the inputs are predictions of the outputs, they take the order of the outputs."""
         inputs, outputs = dict(self.inputs), self.outputs
         for key, own in self.inputs.items():
+            if not same_units(own.units.get(""), outputs.units.get("")):
+                units = own.units[""], outputs.units[""]
+                raise DataError("The predictions are in {}, but the outputs in {}.".format(*units))
             if own.columns and all(map(Finder(own.columns).get, outputs.columns or [""])):
                 inputs[key] = outputs
             elif not own.columns and len(own.axes) == len(outputs.axes):
@@ -196,40 +230,20 @@ class Schema:
             values = np.broadcast_to(values, (len(query), *values.shape))
         return as_mask(values, shape, query.domain)
 
-    def runs_in(
-        self, table: "Table", ids: str | None = None, others: tuple[str, ...] = ()
-    ) -> "Runs":
-        """A later table, in which no column that the model uses is taken for an id."""
-        from cdeeponet.data.tables.id_column import data_columns
-        from cdeeponet.data.tables.runs import Runs
-
-        def present(names: Any) -> list[str]:
-            return [own for name in names if name and (own := table.finder.get(name))]
-
-        names = self.names
-        outputs = present([*self.outputs.columns, *names.channels, names.outputs])
-        taken = [
-            *present([*self.input_names, *names.inputs, names.groups, names.weights, *others]),
-            *outputs,
-        ]
-        taken += present([names.clusters]) if names.clusters != names.ids else []
-        if not (table.headed and self.inputs) and len(data_columns(table)) in self._widths:
-            taken = data_columns(table)
-        coords = present(names.coords) if names.reading.get("long") else []
-        if not table.headed:
-            return Runs.of(table, ids, taken=taken)
-        ids = ids or next(iter(present([names.ids])), None)
-        return Runs.of(table, ids, coords, taken, outputs or present(names.coords))
-
     def _runs_in_frame(self, frame: Any) -> "Runs":
+        from cdeeponet.data.tables.later import runs_like
         from cdeeponet.data.tables.table import Table
 
-        return self.runs_in(Table.of_frame(frame).with_empty_rows())
+        return runs_like(self, Table.of_frame(frame).with_empty_rows())
 
     @property
-    def _widths(self) -> tuple[int, int]:
-        """Of a table that holds just the inputs, or just the outputs."""
-        return sum(map(prod, self.shapes.values())), prod(self.output_shape)
+    def _takes_whole_tables(self) -> bool:
+        """Whether a further column is a mistake. Headers that do not bind say nothing of the
+        others in their table, unless they can only have been all of it."""
+        if all(own.binding for own in self.inputs.values()):
+            return True
+        columns = self.inputs.get(SINGLE, Labels()).columns
+        return len(columns) > 1 and list(series_among(columns).values()) != [list(columns)]
 
     @property
     def _other_names(self) -> list[str]:

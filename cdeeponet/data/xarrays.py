@@ -1,6 +1,7 @@
 """xarray's objects as labelled arrays, with their conventions for missing values and time."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -42,12 +43,17 @@ def labelled_from_xarray(array: Any, name: str, grid_axes: Collection[str] = ())
         array = array.transpose(first, ...)
     elif array.ndim:  # it has only the axes of a grid, and so is a single run
         array = array.expand_dims("function")
-    coords = {
-        dim: Axis(str(dim), *ticks_of(array[dim])) for dim in array.dims if dim in array.coords
-    }
-    labels, ids = labels_from_axes(array.dims, coords, array.attrs.get("units"))
+    vectors = {str(key): own for key, own in array.coords.items() if own.ndim == 1}
+    axes = [
+        axis_from(
+            str(dim),
+            {k: vector_of(own, k == dim) for k, own in vectors.items() if own.dims == (dim,)},
+        )
+        for dim in array.dims
+    ]
+    labels, ids = labels_from_axes(axes, array.attrs.get("units"))
     if array.dtype.kind in "OSUTmM" and array.ndim == 1:
-        return Labelled(ticks_of(array, from_first=False)[0], labels, ids)
+        return Labelled(vector_of(array, from_first=False).ticks, labels, ids)
     if array.dtype.kind not in "biuf" or not array.ndim:
         return Labelled(as_values(array, name))  # which is refused with the cause
     return Labelled(
@@ -55,11 +61,22 @@ def labelled_from_xarray(array: Any, name: str, grid_axes: Collection[str] = ())
     )
 
 
-def labels_from_axes(
-    dims: tuple[Any, ...], coords: Mapping[str, Axis], units: Any
-) -> tuple[Labels, Ids | None]:
+def axis_from(name: str, coordinates: Mapping[str, Axis]) -> Axis:
+    """From the coordinates along it, by their own names, of which one may be the axis's."""
+    axis = replace(coordinates.get(name, Axis()), name=name)
+    others = {key: own for key, own in sorted(coordinates.items()) if key != name}
+    only_counts = axis.ticks is None or Ids(axis.ticks).is_count
+    if only_counts and (key := next(filter(is_named_like_runs, others), None)):
+        return replace(others[key], name=key)
+    columns = [own.ticks for own in others.values() if own.ticks is not None and not own.has_text]
+    if only_counts and columns and np.isfinite(nodes := np.stack(columns, axis=1)).all():
+        return replace(axis, nodes=nodes)
+    return axis
+
+
+def labels_from_axes(all_axes: Sequence[Axis], units: Any) -> tuple[Labels, Ids | None]:
     """For an array with these axes, of which the first counts the runs."""
-    runs, *axes = [coords.get(dim, Axis(str(dim))) for dim in dims] or [Axis()]
+    runs, *axes = all_axes or [Axis()]
     ids = None
     if runs.ticks is not None and len(np.unique(runs.ticks)) == len(runs.ticks):
         ids = Ids(runs.ticks, runs.name)
@@ -73,22 +90,23 @@ def labels_from_axes(
     return labels, ids
 
 
-def ticks_of(variable: Any, from_first: bool = True) -> tuple[Array, str | None]:
-    """A vector as numbers or text, with its units.
+def vector_of(variable: Any, from_first: bool) -> Axis:
+    """A vector as the ticks of an axis without a name: numbers or text, with their units.
 
     Durations become days. So do dates, in their own calendar: from the earliest, or from 1970.
     """
-    values, units = np.asarray(variable.values), variable.attrs.get("units")
+    values, units, since = np.asarray(variable.values), variable.attrs.get("units"), None
     if hasattr(first := values.ravel()[0], "calendar"):  # dates of cftime
         start = values.min() if from_first else first.replace(1970, 1, 1, 0, 0, 0, 0)
-        values = (values - start).astype("timedelta64[us]")
+        values, since = (values - start).astype("timedelta64[us]"), start.isoformat()[:19]
     elif values.dtype.kind == "M":
-        values = values - (values.min() if from_first else np.datetime64("1970"))
+        start = values.min() if from_first else np.datetime64("1970")
+        values, since = values - start, str(start.astype("datetime64[s]"))
     if values.dtype.kind == "m":
-        return values / _DAY, "days"
+        return Axis("", values / _DAY, "days", since)
     if values.dtype.kind in "OST":
         values = np.array(values.tolist()).astype(str)
-    return values, str(units) if units else None
+    return Axis("", values, str(units) if units else None)
 
 
 def source_of(variable: Any) -> Source:
@@ -107,6 +125,10 @@ def valid_values(variable: Any) -> Array:
     if (valid := _valid_range(variable)) is not None:
         inside = (valid[0] <= values) & (values <= valid[1])
         values = np.where(inside, values, np.float32("nan"))
+    if values.dtype.kind == "f" and "scale_factor" not in encoding:
+        # xarray misses a mark that was written in another type than the values.
+        for mark in np.ravel(encoding.get("missing_value", [])):
+            values = np.where(values == values.dtype.type(mark), np.nan, values)
     if values.dtype.kind != "f" or encoding.get("_FillValue") is not None:
         return values
     stored = np.dtype(encoding.get("dtype", values.dtype)).str[1:]
@@ -130,6 +152,10 @@ def _valid_range(variable: Any) -> Array | None:
     given = [np.ravel(end)[0] for end in ends if end is not None]
     if any(isinstance(end, str) for end in given):
         return None
+    if str(encoding.get("_Unsigned")).lower() == "true":
+        given = [
+            end.view(f"u{end.itemsize}") if isinstance(end, np.integer) else end for end in given
+        ]
     low = -np.inf if ends[0] is None else given[0]
     valid = np.array([low, np.inf if ends[1] is None else given[-1]], dtype=np.float64)
     packed = np.dtype(encoding.get("dtype", float)).kind in "iu"

@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array, Rows
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.ids import Ids
 from cdeeponet.data.intake import LabelledInputs
-from cdeeponet.data.labelled import Axis, Labelled, Labels
+from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.names import grid_of, is_channel_axis
 from cdeeponet.data.offer import SOLE, Offer
 from cdeeponet.data.rearrangement import Rearrangement
-from cdeeponet.data.stored import derived
+from cdeeponet.data.xarrays import is_named_like_runs
 from cdeeponet.errors import DataError
 from cdeeponet.files import coordinates, roles
+from cdeeponet.files.channels import as_channels, with_axis_last
 from cdeeponet.files.contents import Contents
 from cdeeponet.files.options import Options
 from cdeeponet.files.side import Outputs, Side
@@ -50,13 +52,35 @@ class ArraySide(Side):
     def __len__(self) -> int:
         return max(len(self._labelled(key).values) for key in self._keys[self.plays[-1]])
 
-    @property
+    @cached_property
     def ids(self) -> Ids | None:
         if (key := self.options.ids) and self.has(key):
             if len(np.unique(values := self.label(key))) < len(values):
                 raise DataError(f"{self.name}: the ids in {key} repeat.")
             return Ids(values, key)
-        return self._labelled(self._keys[self.plays[-1]][0]).ids
+        of_axis = self._labelled(self._keys[self.plays[-1]][0]).ids
+        return (
+            self._ids_in_a_vector() or of_axis if of_axis is None or of_axis.is_count else of_axis
+        )
+
+    def _ids_in_a_vector(self) -> Ids | None:
+        """One that is named like runs, has no other role, and holds different names or numbers."""
+        taken = {
+            *self._in_use,
+            *self.file.keys([key for key in self.options.labels.values() if key and self.has(key)]),
+        }
+        for key in self.file.variables:
+            name = key.rpartition("/")[2]
+            if key in taken or not is_named_like_runs(name) or not self.file.is_vector(key):
+                continue
+            values = self.file.in_memory(key).ravel()
+            whole = values.dtype.kind in "iuU" or (
+                values.dtype.kind == "f" and not (values % 1).any()
+            )
+            if whole and len(self) == len(values) == len(np.unique(values)):
+                self.used.add(key)
+                return Ids(values.astype(int) if values.dtype.kind == "f" else values, name)
+        return None
 
     def ends(self, role: str) -> tuple[int, int]:
         shape = max(map(self.file.shape, self._keys[role]), key=len)
@@ -111,7 +135,13 @@ class ArraySide(Side):
 
     def outputs(self) -> Outputs:
         keys = self._keys["outputs"]
-        labelled = self._several(keys) if len(keys) > 1 else self._channels_last(keys[0])
+        parts = {key: self._labelled(key) for key in keys}
+        if len(keys) > 1 and self._channel_axis:
+            raise DataError("Several outputs must be single channels of one shape.")
+        if len(keys) > 1:
+            labelled = as_channels(parts)
+        else:
+            labelled = with_axis_last(parts[keys[0]], self._channel_axis)
         has_channels = len(keys) > 1 or bool(self._channel_axis)
         shape = labelled.values.shape[1 : -1 if has_channels else None]
         if has_channels and not shape:
@@ -145,7 +175,7 @@ class ArraySide(Side):
             axis = self._channel_axis * (labelled.values.ndim == len(self.file.shape(like)))
         elif self.options.schema and axis:
             axis *= labelled.values.shape[axis:][:1] == self.options.schema.channel_axis
-        return _with_axis_last(labelled, axis or 0)
+        return with_axis_last(labelled, axis or 0)
 
     def coords_for_bands(self) -> Any:
         schema = self.options.schema
@@ -157,18 +187,19 @@ class ArraySide(Side):
         if not keys:
             return None
         arrays = [self.file.in_memory(key) for key in keys]
-        axes = tuple(
-            Axis(key.rpartition("/")[2], own, self.file.variables[key].units)
-            for key, own in zip(keys, arrays, strict=True)
-        )
-        own = Labels(schema.outputs.axes[: len(shape)])
-        if all(a.ndim == 1 for a in arrays) and Rearrangement.is_possible(Labels(axes), own):
+        dims = dict.fromkeys(dim for key in keys for dim in self.file.variables[key].dims)
+        axes = {axis.name: axis for key in keys for axis in self.file.axes(key)}
+        given, own = Labels(tuple(axes.values())), Labels(schema.outputs.axes[: len(shape)])
+        if len(dims) == len(shape) and Rearrangement.is_possible(given, own):
             return None  # the model's own points, in whatever order
-        return coordinates.fitted(arrays, shape, len(self), self._times(shape))
+        coords = coordinates.fitted(arrays, shape, len(self), self._times(shape))
+        schema.require_inputs_in_order(Domain.of(coords))
+        return coords
 
     def unused(self) -> dict[str, str]:
         used = {*self.used, *self._in_use}
-        used |= {key for own in used for key in self.file.coordinate_keys(own) if key}
+        axes = [(key, dim) for key in used for dim in self.file.variables[key].dims]
+        used.update(own for key, dim in axes for own in self.file.coordinates(key, dim))
         return {key: "" for key in (*self.file.variables, *self.file.unread) if key not in used}
 
     def listing(self) -> dict[str, str]:
@@ -200,7 +231,7 @@ class ArraySide(Side):
         labelled = self._labelled(key)
         if len(self.input_keys) > 1 and labelled.values.shape == (1, len(self)):
             labelled = Labelled(labelled.values.T)  # MATLAB keeps a parameter as a row
-        labelled = replace(labelled, ids=labelled.ids or self.ids)
+        labelled = replace(labelled, ids=self.ids)
         return labelled if isinstance(rows, slice) else labelled.take(rows)
 
     @cached_property
@@ -215,9 +246,11 @@ class ArraySide(Side):
                     f"channel_axis is {options.channel_axis}, but the shape is {shape}."
                 )
             return options.channel_axis % len(shape)
+        if len(self._keys["outputs"]) > 1:
+            return 0
         if named := [place for place, axis in enumerate(axes, start=1) if is_channel_axis(axis)]:
             return named[-1]
-        if len(shape) < 3 or axes or len(self._keys["outputs"]) > 1:
+        if len(shape) < 3 or axes:
             return 0
         if 1 in (shape[1], shape[-1]):
             return len(shape) - 1 if shape[-1] == 1 else self._lone_axis(shape)
@@ -235,32 +268,6 @@ class ArraySide(Side):
         """Axis 1, of length 1, is a channel where there are coordinates for the others alone."""
         keys = self._given_coords or roles.find_coords(self.file, shape[2:], self._in_use)
         return int(bool(keys) and all(np.prod(self.file.shape(key)) > 1 for key in keys))
-
-    def _channels_last(self, key: str) -> Labelled:
-        return _with_axis_last(self._labelled(key), self._channel_axis)
-
-    def _several(self, keys: tuple[str, ...]) -> Labelled:
-        """Each as a channel, with its axes in the order of the first one's."""
-        first, *more = parts = [self._labelled(key) for key in keys]
-        arrays = [first.values]
-        for key, own in zip(keys[1:], more, strict=True):
-            moves = Rearrangement.between(Labels(own.labels.axes), Labels(first.labels.axes), key)
-            if moves and moves.other_points:
-                raise DataError(f"The outputs {keys[0]} and {key} have different coordinates.")
-            arrays.append(moves(own.values) if moves else own.values)
-        units = {
-            key: unit
-            for key, own in zip(keys, parts, strict=True)
-            if (unit := own.labels.units.get(""))
-        }
-        if all(self.file.is_vector(key) for key in keys) and len({a.size for a in arrays}) == 1:
-            values = np.stack([np.asarray(array).ravel() for array in arrays], axis=-1)
-            return Labelled(values, Labels(columns=keys, units=units), first.ids)
-        if self._channel_axis or len({array.shape for array in arrays}) > 1:
-            raise DataError("Several outputs must be single channels of one shape.")
-        axes = first.labels.axes or (Axis(),) * (first.values.ndim - 1)
-        labels = Labels((*axes, Axis("channel", np.array(keys))), units=units)
-        return Labelled(derived(lambda *own: np.stack(own, axis=-1), arrays), labels, first.ids)
 
     @cached_property
     def _given_coords(self) -> tuple[str, ...]:
@@ -309,13 +316,3 @@ class ArraySide(Side):
                 self.used.add(key)
                 return self.file.in_memory(key).ravel()
         return None
-
-
-def _with_axis_last(labelled: Labelled, axis: int) -> Labelled:
-    if axis in (0, -1, labelled.values.ndim - 1):
-        return labelled
-    axes = list(labelled.labels.axes)
-    if axes:
-        axes.append(axes.pop(axis % labelled.values.ndim - 1))
-    values = derived(lambda part: np.moveaxis(part, axis, -1), [labelled.values])
-    return Labelled(values, replace(labelled.labels, axes=tuple(axes)), labelled.ids)

@@ -169,5 +169,6 @@ def _names(
             "runs_first": tuple(dict.fromkeys([*source.runs_first, *target.runs_first])),
             "long": opened.is_long,
             "dates": options.for_files.dates,
+            "unpack": options.for_files.unpack,
         },
     )

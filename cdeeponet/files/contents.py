@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data import stored
-from cdeeponet.data.labelled import Axis, Labelled
-from cdeeponet.data.xarrays import labels_from_axes
+from cdeeponet.data.labelled import Axis, Labelled, Labels
+from cdeeponet.data.xarrays import axis_from, labels_from_axes
 from cdeeponet.errors import DataError, unknown
 from cdeeponet.files import limits
 from cdeeponet.files.formats import read_variables
@@ -64,24 +64,40 @@ class Contents:
         variable = self.variables[key]
         if flat and self.is_vector(key) and not variable.dims:
             return Labelled(self.in_memory(key).ravel())
-        values, dims = self[key] if not run_axis else self.in_memory(key), list(variable.dims)
+        values, axes = self.in_memory(key) if run_axis else self[key], self.axes(key)
         if run_axis:
             values = np.moveaxis(values, run_axis, 0)
-            dims = dims and [dims.pop(run_axis), *dims]
-        axes = {
-            dim: Axis(dim, self.in_memory(own), self.variables[own].units)
-            for dim, own in zip(variable.dims, self.coordinate_keys(key), strict=True)
-            if own
-        }
-        return Labelled(values, *labels_from_axes(tuple(dims), axes, variable.units))
+            axes = axes and [axes.pop(run_axis), *axes]
+        return Labelled(values, *labels_from_axes(axes, variable.units))
 
-    def coordinate_keys(self, key: str) -> list[str | None]:
-        """For each of its named axes: the vector of that name, in its own group or at the top."""
-        folder, found = key[: key.rfind("/") + 1], []
-        for dim in self.variables[key].dims:
-            keys = [own for own in (folder + dim, dim) if own in self.variables]
-            found.append(next((own for own in keys if self.variables[own].dims == (dim,)), None))
-        return found
+    def field(self, key: str) -> Labelled:
+        """An array without an axis of runs, as if it were one run."""
+        return Labelled(self.in_memory(key)[None], Labels(tuple(self.axes(self.spelled(key)))))
+
+    def axes(self, key: str) -> list[Axis]:
+        """Its named axes, with their coordinates."""
+
+        def vector(own: str) -> Axis:
+            return Axis(
+                "", self.in_memory(own), self.variables[own].units, self.variables[own].since
+            )
+
+        return [
+            axis_from(
+                dim, {own.rpartition("/")[2]: vector(own) for own in self.coordinates(key, dim)}
+            )
+            for dim in self.variables[key].dims
+        ]
+
+    def coordinates(self, key: str, dim: str) -> list[str]:
+        """The keys of those along one of its axes: at the top of the file, then in its group."""
+        found = [
+            own
+            for own, variable in self.variables.items()
+            if variable.is_coordinate and variable.dims == (dim,)
+            if own.rpartition("/")[0] in ("", key.rpartition("/")[0])
+        ]
+        return sorted(found, key=lambda own: "/" in own)
 
     def shape(self, key: str) -> tuple[int, ...]:
         return tuple(self.variables[key].values.shape)

@@ -46,9 +46,9 @@ READERS: dict[str, Callable[[Path], Any]] = {
     ".npz": read_npz,
     ".mat": read_matlab,
     **dict.fromkeys((".pt", ".pth"), _torch),
-    **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
 }
-WITH_NAMED_AXES: dict[str, Callable[[Path, FileOptions], Any]] = {
+WITH_CONVENTIONS: dict[str, Callable[[Path, FileOptions], Any]] = {
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), read_hdf5),
     **dict.fromkeys((".nc", ".nc4", ".cdf"), read_netcdf),
     **dict.fromkeys((".zarr", ".zip"), read_zarr),
 }
@@ -59,19 +59,19 @@ def holds_tables(source: Any) -> bool:
     if not isinstance(source, str | os.PathLike):
         return is_frame(source)
     suffix = Path(source).suffix.lower()
-    return suffix in TABLES or (Path(source).is_dir() and suffix not in WITH_NAMED_AXES)
+    return suffix in TABLES or (Path(source).is_dir() and suffix not in WITH_CONVENTIONS)
 
 
 def read_variables(path: PathLike, options: FileOptions) -> dict[str, Variable | Unread]:
     """A file's arrays of numbers or labels. A single nameless array takes the file's name."""
     suffix = Path(path).suffix.lower()
     with reading(path, f"a {suffix} file") as path:
-        if suffix in WITH_NAMED_AXES:
-            root = WITH_NAMED_AXES[suffix](path, options)
+        if suffix in WITH_CONVENTIONS:
+            root = WITH_CONVENTIONS[suffix](path, options)
         elif suffix in READERS:
             root = READERS[suffix](path)
         else:
-            known = [*READERS, *WITH_NAMED_AXES, *TABLES]
+            known = [*READERS, *WITH_CONVENTIONS, *TABLES]
             raise FileError(f"Cannot read {path}. {unknown('file type', suffix, known)}")
         found = {}
         for count, (name, node) in enumerate(_nodes(path, root, "", 0)):

@@ -11,7 +11,7 @@ from cdeeponet.data.stored import Source
 from cdeeponet.errors import FileError
 from cdeeponet.files import limits
 from cdeeponet.files.conventions import unpacked
-from cdeeponet.files.variable import Unread, Variable, library
+from cdeeponet.files.variable import FileOptions, Unread, Variable, library
 
 
 def datasets(path: Path) -> dict[str, Any]:
@@ -32,13 +32,14 @@ def datasets(path: Path) -> dict[str, Any]:
     return found
 
 
-def read_hdf5(path: Path) -> Any:
+def read_hdf5(path: Path, options: FileOptions) -> Any:
     found = {}
     for name, dataset in datasets(path).items():
         attributes = dict(dataset.attrs)
         if (values := _source(path, dataset)) is not None:
             found[name] = Variable(
-                unpacked(values, attributes), units=_text(attributes.get("units"))
+                unpacked(values, attributes) if options.unpack else values,
+                units=_text(attributes.get("units")),
             )
     return found
 

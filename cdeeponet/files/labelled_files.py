@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.xarrays import is_named_like_runs, run_axis, source_of, ticks_of
+from cdeeponet.data.xarrays import is_named_like_runs, run_axis, source_of, vector_of
 from cdeeponet.errors import FileError
 from cdeeponet.files import limits
 from cdeeponet.files.conventions import unpacked
@@ -67,7 +67,10 @@ def read_zarr(path: Path, options: FileOptions) -> Any:
         lazily = {"engine": "zarr", "consolidated": False, "chunks": None, **_LAZILY}
         return _groups(xarray.open_groups(store, **lazily), options)
     return {
-        name: Variable(unpacked(array, dict(array.attrs)), units=array.attrs.get("units"))
+        name: Variable(
+            unpacked(array, dict(array.attrs)) if options.unpack else array,
+            units=array.attrs.get("units"),
+        )
         for name, array in arrays.items()
         if array.ndim
     }
@@ -101,13 +104,16 @@ def variables(dataset: Any, options: FileOptions) -> dict[str, Variable | Unread
         named = bool(dims) and is_named_like_runs(dims[0])
         if len(dims) == 1 and options.dates:
             variable = _with_times(variable)
+        about = Variable(None, dims, units and str(units), named, name in dataset.coords)
         if variable.dtype.kind in "biuf" and dims:
-            found[str(name)] = Variable(source_of(variable), dims, units and str(units), named)
+            found[str(name)] = replace(about, values=source_of(variable))
         elif variable.dtype.kind == "c":
             found[str(name)] = Unread("complex. Save its real and imaginary parts as two channels")
         elif len(dims) == 1 and variable.size:
-            values, units = ticks_of(variable, from_first=dims == (name,) and not named)
-            found[str(name)] = Variable(values, dims, units, named)
+            vector = vector_of(variable, from_first=dims == (name,) and not named)
+            found[str(name)] = replace(
+                about, values=vector.ticks, units=vector.units, since=vector.since
+            )
     return found
 
 

@@ -45,13 +45,14 @@ class Options:
     def for_files(self) -> FileOptions:
         if self.decimal not in (None, ".", ","):
             raise SettingsError(f"decimal must be '.' or ','; got {self.decimal!r}.")
-        schema = self.schema
+        reading = self.schema.names.reading if self.schema else {}
         return FileOptions(
             self.header,
             self.decimal,
             tuple(as_list(self.sheets)),
-            frozenset(schema.grid_axes if schema else ()),
-            schema.names.reading.get("dates", True) if schema else True,
+            frozenset(self.schema.grid_axes if self.schema else ()),
+            reading.get("dates", True),
+            reading.get("unpack", True),
         )
 
 

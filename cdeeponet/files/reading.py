@@ -1,11 +1,14 @@
 """`read`: from a file of simulator runs to `OperatorData`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.files.assembly import assemble
 from cdeeponet.files.options import Keys, Options
 from cdeeponet.paths import PathLike
+
+if TYPE_CHECKING:
+    from cdeeponet.conformal.calibrated import Calibrated
 
 
 def read(
@@ -28,6 +31,7 @@ def read(
     header: bool | None = None,
     decimal: str | None = None,
     low_fidelity: OperatorData | None = None,
+    like: "Calibrated | None" = None,
 ) -> OperatorData:
     """Read runs from one file, or inputs from one and outputs from another.
 
@@ -57,5 +61,8 @@ def read(
         decimal: "," for a table in which 1,234 is less than two, and "." for one in which it
             is above a thousand.
         low_fidelity: Cheaper runs, for the `multifidelity` model.
+        like: A calibrated model, to read the file as that model's own was read. The command
+            line always does so.
     """
-    return assemble(Options(**locals()))
+    options = {name: value for name, value in locals().items() if name != "like"}
+    return assemble(Options(**options, schema=like.scorer.schema if like else None))

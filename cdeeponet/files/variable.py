@@ -21,6 +21,9 @@ class Variable:
     units: str | None = None
     runs_named: bool = False
     """Whether the name of its first axis shows that it counts the runs."""
+    is_coordinate: bool = False
+    since: str | None = None
+    """As for `Axis`."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class FileOptions:
     """The names of axes that are known not to count runs."""
     dates: bool = True
     """Whether times such as "hours since 2020" become days. If not, they stay as stored."""
+    unpack: bool = True
+    """Whether fill values and packing apply in formats whose axes have no names."""
 
 
 def library(name: str, extra: str) -> Any:

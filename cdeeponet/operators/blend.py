@@ -28,6 +28,7 @@ class Blend(Operator):
         weights = as_array(weights, "weights")
         if weights.shape[:1] != (len(parts),) or weights.ndim > 2:
             raise DataError(f"weights has shape {weights.shape}, for {len(parts)} parts.")
+        _require_same_order(parts)
         self.parts, self.weights = list(parts), weights.reshape(len(parts), -1)
         names = ", ".join(part.own_origin.description for part in parts)
         self.own_origin = Origin(f"a blend of {names}")
@@ -60,3 +61,17 @@ class Blend(Operator):
     @classmethod
     def restore(cls, state: dict[str, Any], parts: list[Operator], device: str | None) -> Self:
         return cls(parts, state["weights"])
+
+
+def _require_same_order(parts: Sequence[Operator]) -> None:
+    """Each part gets the same arrays, and so must have been trained on the same columns."""
+    schemas = [schema for part in parts if (schema := part.origin.schema)]
+    for labels in ([own.inputs for own in schemas], [{"": own.outputs} for own in schemas]):
+        described = {
+            repr([own.state() for own in each.values()]) for each in labels if any(each.values())
+        }
+        if len(described) > 1:
+            raise DataError(
+                "These operators were trained on columns, categories or axes that differ, if only "
+                "in their order. Train the others on data.aligned_to(first.origin.schema)."
+            )

@@ -121,7 +121,9 @@ def draw_map(
         field = values[shown].reshape(len(across), len(up))[across][:, up]
         image: Any = axes.pcolormesh(grid[0][across], grid[1][up], field.T, **style)
     else:
-        image = axes.scatter(points[:, 0], points[:, 1], c=values, s=12, **style)
+        if plot.over_time:
+            shown, title = points[:, -1] == points[:, -1].max(), f"{title}, at the last time"
+        image = axes.scatter(*points[shown, :2].T, c=values[shown], s=12, **style)
     axes.set(title=title, xlabel=plot.axis(0), ylabel=plot.axis(1))
     axes.figure.colorbar(image, ax=axes)
     return shown

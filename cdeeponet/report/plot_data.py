@@ -50,7 +50,14 @@ class PlotData:
     def points(self) -> Array:
         """`(N, P, d)`."""
         points = self.band.domain.points[: len(self.center)]
+        points = np.roll(points, -1, axis=2) if self.over_time else points
         return np.broadcast_to(points, (*self.center.shape, points.shape[2]))
+
+    @property
+    def over_time(self) -> bool:
+        """Whether it is times by the nodes of a mesh. The time is then the last coordinate."""
+        domain = self.band.domain
+        return domain.axes is None and len(domain.shape) == 2 and domain.dimension > 2
 
     @property
     def width(self) -> Array:
@@ -64,7 +71,7 @@ class PlotData:
         return np.where(np.isnan(truth), np.nan, (self.lower <= truth) & (truth <= self.upper))
 
     def axis(self, index: int) -> str:
-        names = self.band.names
+        names, index = self.band.names, index + self.over_time
         return names.label(names.axis(index, self.band.domain.dimension))
 
     def examples(self, numbers: Array | None = None) -> dict[str, int | slice]:

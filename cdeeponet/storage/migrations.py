@@ -46,7 +46,12 @@ def _to_version_5(tree: Tree) -> Tree:
     first = names["inputs"][0] if names["inputs"] and len(shapes) > 1 else "inputs"
     # Times in a file were taken as the numbers that it stores, and in a data set as days.
     in_days = any(unit == "days" for _, unit in names["units"])
-    reading = names["reading"] | {"dates": in_days, "runs_first": (), "long": False}
+    reading = names["reading"] | {
+        "dates": in_days,
+        "unpack": False,
+        "runs_first": (),
+        "long": False,
+    }
     names |= {"ids": None, "unused": (), "finished_only": False, "reading": reading}
     scorer["schema"] = layout | {
         "names": names,

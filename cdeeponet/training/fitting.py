@@ -98,7 +98,7 @@ def fit(
         alpha=float(alpha),
         progress=progress if current_group().is_main else False,
         networks=NetworkOptions(
-            physics=None if physics is None else _equation(physics, seed),
+            physics=None if physics is None else _equation(physics, seed, train),
             batch_size=None if batch_size is None else whole_number(batch_size, "batch_size"),
         ),
     )
@@ -211,10 +211,13 @@ def _checkpoint(folder: Path, train: OperatorData, context: Context) -> Checkpoi
     return checkpoint
 
 
-def _equation(physics: Physics | Problem, seed: int) -> Physics:
+def _equation(physics: Physics | Problem, seed: int, train: OperatorData) -> Physics:
     if isinstance(physics, Problem):
         # A spawned stream, which no seed given to `sample` can repeat.
         return physics.physics(np.random.default_rng(seed).spawn(1)[0])
     if not isinstance(physics, Physics):
         raise SettingsError(f"physics must be a Physics or a Problem; got {physics!r}.")
+    if train.query.labels:
+        physics = copy.copy(physics)
+        physics.query = Schema.of(train).aligned_query(physics.query)
     return physics

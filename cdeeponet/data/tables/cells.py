@@ -11,7 +11,7 @@ import pandas as pd
 
 MISSING = (
     *("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "missing", "-", "--", "?"),
-    *("failed", "fail", "error", "crashed"),
+    *("failed", "fail", "error", "crashed", "diverged", "aborted", "timeout"),
 )
 """In a column of numbers. Among text, each but the first is a category like any other."""
 _TRUTHS = {"true": "1", "false": "0"}

@@ -16,8 +16,7 @@ from cdeeponet.data.tables.functions import axis_of, differ_in_size, has_coordin
 from cdeeponet.data.tables.runs import Runs
 from cdeeponet.errors import DataError
 
-STATUS = re.compile(r"(run[ _]?|exit[ _]?|job[ _]?)?status|outcome|converged|success|succeeded")
-_REMARKS = re.compile(r"notes?|comments?|remarks?|description|message|log")
+_REMARKS = re.compile(r"status|notes?|comments?|remarks?|description|message|log")
 _PARTS = ("train", "training", "val", "validation", "cal", "calibration", "test")
 _FEWEST_TO_JUDGE = 10
 
@@ -29,7 +28,7 @@ def why_no_input(runs: Runs, name: str) -> str | None:
         return {Kind.EMPTY: "empty", Kind.DATES: "dates"}.get(kind, "text that rarely repeats")
     if kind is Kind.NUMBERS:
         return None
-    if STATUS.fullmatch(folded(name)) or _REMARKS.fullmatch(folded(name)):
+    if _REMARKS.fullmatch(folded(name)):
         return "remarks on the runs"
     if column.iloc[:100].map(folded).isin(_PARTS).all():
         return "names a split"
@@ -44,7 +43,7 @@ def why_no_input(runs: Runs, name: str) -> str | None:
 
 
 def why_no_output(runs: Runs, name: str) -> str | None:
-    """Like `why_no_input`. A column of failures, such as "diverged", still holds numbers."""
+    """Like `why_no_input`."""
     kind = runs.table.kinds[name]
     if kind is not Kind.NUMBERS:
         return {Kind.EMPTY: "empty", Kind.DATES: "dates"}.get(kind, "text, which is no output")

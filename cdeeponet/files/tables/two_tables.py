@@ -45,7 +45,7 @@ def pass_over_repeated_inputs(design: TableSide, results: TableSide, rows: Join)
         known = ~np.isnan(repeated)
         given, repeated = given[known], repeated[known]
         if np.allclose(given, repeated, rtol=1e-3, atol=0):
-            results.passed_over[theirs] = "repeats an input"
+            results.roles.passed_over[theirs] = "repeats an input"
         elif np.isin(repeated, design.table.numbers(ours)).all():
             raise DataError(
                 f"{design.name} and {results.name} both have {ours}, but in different orders. "
