@@ -67,6 +67,8 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
         options = take_calibration(given, reading)
         calibrated = cd.calibrate(earlier.operator, data, shift_to=inputs, **options)
         calibrated.save(out)
+        if earlier.scorer.bounds is not None and calibrated.scorer.bounds is None:
+            warn("The earlier bounds are gone. Give --lowest or --highest again to keep them.")
         if group.is_main:
             units = len(data.assuming(calibrated.scorer.schema.equal_inputs).representatives)
             independent = f", of which {units} are independent" if units < len(data) else ""

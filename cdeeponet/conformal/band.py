@@ -9,11 +9,12 @@ import numpy as np
 from cdeeponet.data.arrays import Array, as_array, require_finite
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.ids import Ids, require_same_runs
-from cdeeponet.data.intake import labelled_from
+from cdeeponet.data.intake import is_frame, is_record, labelled_from
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.names import Names
 from cdeeponet.data.output_alignment import in_order_of
 from cdeeponet.data.stored import blocks_of, on_disk
+from cdeeponet.data.xarrays import is_xarray
 from cdeeponet.errors import DataError, GuaranteeError
 from cdeeponet.paths import PathLike
 
@@ -141,7 +142,12 @@ class Band:
                 "Calibration observed only some values, so an answer holds only for values that "
                 "are observed in the same way. Say which with mask= in predict, or --mask."
             )
-        require_finite(limit := as_array(limit, "limit"), "limit")
+        if is_record(limit):
+            limit = limit.to_frame().T.reset_index(drop=True)
+        limit = (
+            self.aligned(limit) if is_frame(limit) or is_xarray(limit) else as_array(limit, "limit")
+        )
+        require_finite(limit, "limit")
         try:
             return np.broadcast_to(limit, self.center.shape)
         except ValueError:

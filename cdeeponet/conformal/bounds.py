@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array
+from cdeeponet.data.intake import is_record
 from cdeeponet.data.names import Names
 from cdeeponet.errors import SettingsError
 
@@ -34,7 +35,7 @@ def as_bounds(bounds: Any, names: Names, channels: int) -> Array:
 
 
 def _side(end: Any, unbounded: float, names: Names, channels: int) -> Any:
-    if not isinstance(end, Mapping):
+    if not (isinstance(end, Mapping) or is_record(end)):
         return unbounded if end is None else end
     found = np.full(channels, unbounded)
     for name, value in end.items():

@@ -1,5 +1,6 @@
 """An operator with thresholds: it answers with bands."""
 
+import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,6 +30,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import require_runs_of
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.labels import as_labels, as_weights, rows_by_group
+from cdeeponet.data.matching import folded
 from cdeeponet.data.query import Query
 from cdeeponet.data.spill import SpillBuffer
 from cdeeponet.data.splitting import number_by_appearance
@@ -86,7 +88,8 @@ class Calibrated:
             coords: Where to predict; by default on the calibration grid.
             alpha: How often the band may miss.
             delta: Keep the level for this very calibration set, with confidence 1 - delta.
-            groups: Each function's group, if the calibration functions had groups.
+            groups: Each function's group, if the calibration functions had groups. For this and
+                the next two, a data frame's column of the model's own name serves.
             weights: Each function's likelihood ratio, if the calibration functions had weights.
             clusters: Each function's cluster, so that the unfamiliar flag counts each once.
             mask: The values that will be observed, shaped like the outputs or like one of them.
@@ -96,6 +99,9 @@ class Calibrated:
         schema = self.scorer.schema
         query = schema.query(inputs, coords)
         require_runs_of(query.ids, groups=groups, weights=weights, clusters=clusters, mask=mask)
+        groups = schema.label_in(inputs, "groups", groups) if self.rule.grouped else groups
+        weights = schema.label_in(inputs, "weights", weights)
+        clusters = schema.label_in(inputs, "clusters", clusters)
         if groups is not None and not self.rule.grouped:
             raise GuaranteeError("groups= needs a calibration whose functions had groups too.")
         labels = as_labels(clusters, len(query), "clusters")
@@ -103,7 +109,7 @@ class Calibrated:
             query,
             alpha,
             delta,
-            as_labels(groups, len(query), "groups"),
+            self._spelled(as_labels(groups, len(query), "groups")),
             as_weights(weights, len(query)),
             None if labels is None else number_by_appearance(labels),
             None if mask is None else schema.mask(mask, query),
@@ -229,7 +235,18 @@ class Calibrated:
     def aligned(self, data: OperatorData) -> OperatorData:
         """The functions as this model takes them, with its reading of equal inputs."""
         schema = self.scorer.schema
-        return data.aligned_to(schema).assuming(schema.equal_inputs)
+        data = copy.copy(data.aligned_to(schema).assuming(schema.equal_inputs))
+        data.groups = self._spelled(data.groups)
+        return data
+
+    def _spelled(self, groups: Array | None) -> Array | None:
+        """As the calibration spelt them, where only the letter case differs."""
+        if groups is None or not (known := self.rule.groups):
+            return groups
+        spellings = {folded(group): group for group in known} | {group: group for group in known}
+        labels, places = np.unique(groups, return_inverse=True)
+        found = [spellings.get(own) or spellings.get(folded(own), own) for own in labels.tolist()]
+        return np.array(found)[places]
 
     def _laws(self, request: Request, reach: Reach) -> tuple[Law, dict[Any, Law]]:
         """What coverage to expect of all these functions, and of each group that has a promise."""

@@ -66,9 +66,13 @@ class Law:
 
 class Rule(ABC):
     @property
+    def groups(self) -> list[str]:
+        """Those that have thresholds of their own."""
+        return []
+
+    @property
     def grouped(self) -> bool:
-        """Whether each group of functions has its own thresholds."""
-        return False
+        return bool(self.groups)
 
     @abstractmethod
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:

@@ -1,5 +1,6 @@
 """From predictions to the scores that a guarantee ranks, and from thresholds back to bands."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -57,6 +58,9 @@ class Scorer:
 
     def predict_outputs(self, operator: Operator, query: Query) -> Prediction:
         """The operator's answer, refused unless it fits the outputs."""
+        if labels := self.schema.outputs_at(query.domain):
+            query = copy.copy(query)
+            query.outputs = labels
         prediction = checked_prediction(operator, query)
         if prediction.center.shape[2] != self.schema.channels:
             raise DataError(

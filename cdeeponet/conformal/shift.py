@@ -26,8 +26,8 @@ class Shifted(Thresholds):
     """Where the weights are estimated and not given."""
 
     @property
-    def grouped(self) -> bool:
-        return None not in self.scores
+    def groups(self) -> list[str]:
+        return [group for group in self.scores if group is not None]
 
     def thresholds(self, request: Request) -> Array:
         request.refuse("a band under shift", "delta")

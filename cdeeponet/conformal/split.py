@@ -24,8 +24,8 @@ class Split(Thresholds):
     new_function: NewFunction
 
     @property
-    def grouped(self) -> bool:
-        return None not in self.scores
+    def groups(self) -> list[str]:
+        return [group for group in self.scores if group is not None]
 
     @property
     def cells(self) -> int:

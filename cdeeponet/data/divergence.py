@@ -9,7 +9,7 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import SMALL
 from cdeeponet.data.dataset import OperatorData
 
-_PLACEHOLDERS = (-999, -999.25, -999.9, -9999, -9999.9, -99999, 9999, 99999, 1e20, 1e30, -1e30)
+_PLACEHOLDERS = (-999, -999.25, -999.9, -9999, -9999.9, -99999, 999, 9999, 99999, 1e20, 1e30, -1e30)
 """Numbers that programs write where they have no result."""
 _FEWEST_RUNS = 10
 _FALSE_ALARMS = 1e-3

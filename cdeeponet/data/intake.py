@@ -25,6 +25,28 @@ def is_frame(values: Any) -> bool:
     return _is_from_table_library(values) and hasattr(type(values), "columns")
 
 
+def is_record(values: Any) -> bool:
+    """Whether it is one row of a data frame: a pandas Series with names for its index."""
+    index = getattr(values, "index", None) if _is_from_table_library(values) else None
+    return (
+        index is not None
+        and not is_frame(values)
+        and all(isinstance(own, str) for own in index[:100])
+    )
+
+
+def as_frame(values: Any) -> Any:
+    """One row of a data frame, a dict of single values or a list of those as a data frame, and
+    anything else as it is."""
+    is_row = isinstance(values, dict) and values and all(map(np.isscalar, values.values()))
+    rows = [values] if is_row or is_record(values) else values
+    if not (isinstance(rows, list) and rows and (isinstance(rows[0], dict) or is_record(rows[0]))):
+        return values
+    import pandas as pd  # slow to import
+
+    return pd.DataFrame([dict(row) for row in rows])
+
+
 def labelled_from(values: Any, name: str, grid_axes: Collection[str] = ()) -> Labelled:
     """One array of numbers, or a vector of text, with any labels that it carries."""
     if isinstance(values, Labelled):

@@ -35,6 +35,8 @@ class Query:
     """What the columns and axes of each input are called, where that is known."""
     ids: Ids | None = None
     """What the functions are called."""
+    outputs: Labels = Labels()
+    """What the outputs that are asked for are called."""
     precise: bool = False
     """Whether the inputs differ so little that only double precision tells them apart."""
 
@@ -142,7 +144,8 @@ class Query:
 
     def _like(self, parts: Mapping[str, Values], domain: Domain) -> "Query":
         query = Query(self._as_given(parts), domain)
-        query.labels, query.ids, query.precise = self.labels, self.ids, self.precise
+        query.labels, query.outputs = self.labels, self.outputs
+        query.ids, query.precise = self.ids, self.precise
         return query
 
     def loaded(self) -> "Query":

@@ -10,9 +10,9 @@ import numpy as np
 from cdeeponet.data.alignment import Alignment
 from cdeeponet.data.checks import as_mask
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.intake import is_frame, labelled_from
+from cdeeponet.data.intake import as_frame, is_frame, labelled_from
 from cdeeponet.data.labelled import Labelled, Labels
-from cdeeponet.data.matching import Finder, same_units, series_among
+from cdeeponet.data.matching import Finder, folded, listed, same_units, series_among
 from cdeeponet.data.names import Names
 from cdeeponet.data.offer import Offer
 from cdeeponet.data.output_alignment import OutputAlignment, in_order_of
@@ -93,6 +93,8 @@ class Schema:
 
     def query(self, inputs: Any, coords: Any) -> Query:
         """Later inputs in the model's own order. Coordinates default to its grid."""
+        if self.input_names:
+            inputs = as_frame(inputs)
         if is_frame(inputs):
             inputs = Offer.of_runs(self._runs_in_frame(inputs))
         if coords is None and isinstance(inputs, Offer):
@@ -207,8 +209,8 @@ class Schema:
             if not same_units(own.units.get(""), outputs.units.get("")):
                 units = own.units[""], outputs.units[""]
                 raise DataError("The predictions are in {}, but the outputs in {}.".format(*units))
-            if own.columns and all(map(Finder(own.columns).get, outputs.columns or [""])):
-                inputs[key] = outputs
+            if own.columns and (columns := _predicting(outputs.columns, own.columns)):
+                inputs[key] = replace(own, columns=columns)
             elif not own.columns and len(own.axes) == len(outputs.axes):
                 inputs[key] = replace(own, axes=outputs.axes)
         shapes = {
@@ -216,6 +218,16 @@ class Schema:
             for key, shape in self.shapes.items()
         }
         return replace(self, inputs=inputs, shapes=shapes)
+
+    def label_in(self, inputs: Any, role: str, given: Any) -> Any:
+        """Groups, clusters or weights as given; or from the column of a data frame that they name,
+        or that held them in the model's own table."""
+        key = getattr(self.names, role) if given is None else given
+        if not (isinstance(key, str) and is_frame(inputs)):
+            return given
+        columns = {str(name): name for name in inputs.columns}
+        found = Finder(columns).get(key)
+        return given if found is None else np.array(list(inputs[columns[found]]))
 
     def mask(self, values: Any, query: Query) -> Values:
         """Shaped like the outputs for `query`, from a mask for each function or one for all."""
@@ -282,6 +294,25 @@ class Schema:
             state["equal_inputs"],
             state["precise"],
         )
+
+
+def _predicting(outputs: tuple[str, ...], columns: tuple[str, ...]) -> tuple[str, ...]:
+    """The column for each output: of its name, or with its name in it, as in stress_pred."""
+    finder, free, found = Finder(columns), list(columns), {}
+    for name in sorted(outputs, key=len, reverse=True):
+        fitting = [own for own in free if folded(name) in folded(own)]
+        fitting = [exact] if (exact := finder.get(name)) in free else fitting
+        if len(fitting) == 1:
+            found[name] = str(fitting[0])
+            free.remove(found[name])
+    if len(outputs) == len(columns) == len(found):
+        return tuple(found[name] for name in outputs)
+    if any(outputs.index(name) != columns.index(own) for name, own in found.items()):
+        raise DataError(
+            f"Cannot tell which of {listed(columns)} predicts which of {listed(outputs)}. Give "
+            "them the same names."
+        )
+    return ()
 
 
 def _require_few_points(coords: Any, shape: tuple[int, ...]) -> None:

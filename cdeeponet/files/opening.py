@@ -74,9 +74,16 @@ class Opened:
     def compare_tables(self, rows: Join) -> None:
         """Once their rows are paired, and before the outputs are chosen."""
         if self._has_two_tables:
-            from cdeeponet.files.tables.two_tables import pass_over_repeated_inputs
+            from cdeeponet.files.tables.two_tables import (
+                pass_over_repeated_inputs,
+                require_one_pairing,
+            )
 
-            pass_over_repeated_inputs(*self.sides, rows)  # type: ignore[arg-type,call-arg]
+            design: Any
+            results: Any
+            design, results = self.sides
+            require_one_pairing(design, results, rows)
+            pass_over_repeated_inputs(design, results, rows)
 
     def unused(self) -> dict[str, str]:
         return {name: why for side in self.sides for name, why in side.unused().items()}

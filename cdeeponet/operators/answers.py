@@ -5,7 +5,12 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array, first_index, require_finite
+from cdeeponet.data.intake import is_frame, labelled_from
+from cdeeponet.data.labelled import Labels
+from cdeeponet.data.matching import Finder
+from cdeeponet.data.output_alignment import in_order_of
 from cdeeponet.data.query import Query
+from cdeeponet.data.xarrays import is_xarray
 from cdeeponet.errors import DataError
 from cdeeponet.operators.prediction import Prediction
 
@@ -25,6 +30,20 @@ def as_prediction(answer: Any, query: Query, quantiles: bool) -> Prediction:
         return Prediction(center)
     below, above = (_spread(side, given.shape, query) for side in answer.spreads)
     return Prediction(center, below, above).floored()
+
+
+def in_order_of_outputs(answer: Any, outputs: Labels) -> Any:
+    """A data frame or an xarray that has the names of the outputs, in their order."""
+    if isinstance(answer, tuple):
+        return tuple(in_order_of_outputs(part, outputs) for part in answer)
+    if is_frame(answer) and outputs.columns:
+        finder = Finder(names := [str(name) for name in answer.columns])
+        if None not in (found := [finder.get(name) for name in outputs.columns]):
+            return np.asarray(answer)[:, [names.index(str(name)) for name in found]]
+    axes = [axis.name for axis in outputs.axes]
+    if is_xarray(answer) and axes and set(axes) < set(answer.dims):
+        return in_order_of(labelled_from(answer, "The model's prediction", axes), outputs)
+    return answer
 
 
 def _from_quantiles(answer: Any, query: Query) -> Prediction:

@@ -17,7 +17,7 @@ from cdeeponet.data.repeats import Repeats
 from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
 from cdeeponet.errors import SettingsError
-from cdeeponet.operators.answers import as_prediction
+from cdeeponet.operators.answers import as_prediction, in_order_of_outputs
 from cdeeponet.operators.calling import coords_passing, with_channels_first, with_channels_last
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin
@@ -77,6 +77,7 @@ class Wrapped(Operator):
             # Copies, since a model may normalise its arguments in place.
             given = copy.deepcopy((inputs, domain.coords if domain.shared else domain.points))
             answer = self._coords_passing.call(self.model, *given)
+        answer = in_order_of_outputs(answer, query.outputs)
         if self.channels_first:
             answer = with_channels_last(answer)
         return as_prediction(answer, query, self.quantiles)

@@ -123,7 +123,7 @@ def draw_map(
     else:
         if plot.over_time:
             shown, title = points[:, -1] == points[:, -1].max(), f"{title}, at the last time"
-        image = axes.scatter(*points[shown, :2].T, c=values[shown], s=12, **style)
+        image = axes.scatter(points[shown, 0], points[shown, 1], c=values[shown], s=12, **style)
     axes.set(title=title, xlabel=plot.axis(0), ylabel=plot.axis(1))
     axes.figure.colorbar(image, ax=axes)
     return shown

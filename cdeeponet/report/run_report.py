@@ -155,7 +155,8 @@ def _novelty(band: Band) -> Section:
         title="Unfamiliar inputs", text=f"{verdict} The most unusual test functions: {listed}."
     )
     with section.picture(
-        "How usual each input is among the calibration inputs.", (9, 2.4)
+        "How usual each input is among the calibration inputs. The most usual may tie at 1.",
+        (9, 2.4),
     ) as figure:
         diagnostics.draw_novelty(figure.subplots(), band.p_values, band.unfamiliar)
     return section

@@ -111,3 +111,11 @@ def test_durations_are_days_too():
         == cd.read(dataset).coords.tolist()
         == [0, 0.25, 0.5, 0.75, 1]
     )
+
+
+@pytest.mark.filterwarnings("ignore:.*missing_value")
+def test_a_mark_of_another_type_than_the_values_is_still_a_mark():
+    stored = np.where(U[2, 3] == U, -999.9, U)
+    with pytest.warns(cd.CdeeponetWarning, match="missing, and masked"):
+        data = cd.read(netcdf(stored=stored, kind="f4", missing_value=np.float64(-999.9)))
+    np.testing.assert_equal(data.mask, stored > -999)

@@ -211,3 +211,26 @@ def test_reading_arrays_imports_no_table_library():
         "print({'pandas', 'polars', 'pyarrow', 'python_calamine'} & set(sys.modules))"
     )
     assert python(code) == "set()"
+
+
+@pytest.mark.parametrize("header", ["wall thickness  load  mass", "t [mm] load [N] mass"])
+def test_names_with_spaces_stay_above_their_columns(header):
+    np.savetxt("f.txt", F, header=header, comments="")
+    columns = cd.read("f.txt", U).query.labels["inputs"].columns
+    assert (len(columns), columns[1][:4], columns[2]) == (3, "load", "mass")
+
+
+def test_a_header_that_does_not_fit_never_shifts_its_names():
+    np.savetxt("f.txt", F, header="wall thickness load mass", comments="")
+    with pytest.warns(cd.CdeeponetWarning, match="4 names for 3 columns"):
+        assert not cd.read("f.txt", U).query.labels
+    np.savetxt("f.csv", F, delimiter=",", header="amp,freq", comments="")
+    assert_read_as(cd.read("f.csv", U, inputs="amp"), F[["amp"]])
+
+
+def test_a_column_after_the_outputs_may_be_a_result_and_is_named():
+    table = both(F, U).assign(peak=U.max(axis=1))
+    with pytest.warns(cd.CdeeponetWarning, match=r"peak \(it stands after the outputs"):
+        assert_read_as(cd.read(table))
+    with pytest.warns(cd.CdeeponetWarning, match="Taken as inputs.*peak"):
+        assert cd.read(table, outputs="u").query.width == 4

@@ -232,3 +232,102 @@ def test_a_model_of_a_long_table_takes_a_wide_design_or_a_long_one(cli):
             cli("predict", "o/model.zarr.zip", saved(frame, "new.csv"), "--out", "b.npz")
         np.testing.assert_allclose(np.load("b.npz")["upper"], expected.upper)
     assert not cli("evaluate", "o/model.zarr.zip", saved(studies.long(new), "new.csv")).exit_code
+
+
+def test_one_run_may_be_a_row_a_dict_or_a_record(on_table):
+    row = NEW.iloc[3]
+    for inputs in (row, row.to_dict(), [row.to_dict()]):
+        np.testing.assert_allclose(on_table.predict(inputs).upper, on_table.predict(NEW[3:4]).upper)
+
+
+def test_groups_come_from_their_column_in_any_case():
+    table = design(400).assign(site=np.resize(["North", "South"], 400))
+    calibrated, _ = calibrated_on(cd.read(table, curves(table), groups="site"))
+    expected = calibrated.predict(table[:4], groups=table["site"][:4].tolist())
+    assert np.isfinite(expected.upper).all()
+    assert_same_band(calibrated.predict(table[:4].assign(site=["north", "SOUTH"] * 2)), expected)
+
+
+def on_nodes(dataset):
+    """Points that only their x and y tell apart."""
+    return dataset.stack(node=("x", "y")).reset_index("node")
+
+
+def test_shuffled_nodes_are_known_by_their_coordinates(cli):
+    on_nodes(fields()[["f", "u"]]).to_netcdf("runs.nc", engine="h5netcdf")
+    cli(
+        "run",
+        "runs.nc",
+        "--coords",
+        "x,y",
+        "--model=kernel",
+        "--head=point",
+        "--steps=5",
+        "--out=o",
+    )
+    calibrated, new = cd.load("o/model.zarr.zip"), on_nodes(fields(40, seed=1))
+    mixed = new.isel(node=np.random.default_rng(0).permutation(25))
+    mixed.to_netcdf("mixed.nc", engine="h5netcdf")
+    expected = calibrated.predict(new["f"].values)
+    np.testing.assert_allclose(calibrated.predict(mixed["f"]).upper, expected.upper)
+    cli("predict", "o/model.zarr.zip", "mixed.nc", "--out", "b.npz")
+    np.testing.assert_allclose(np.load("b.npz")["upper"], expected.upper)
+    coverage = calibrated.evaluate(cd.read("mixed.nc", like=calibrated)).coverage
+    assert coverage == pytest.approx(expected.contains(new["u"].values).mean())
+
+
+def test_plain_arrays_beside_reordered_coordinates_are_refused(cli):
+    f, t = np.random.default_rng(0).normal(size=(120, 8)), np.linspace(0, 1, 8)
+    np.savez("runs.npz", f=f, u=f.cumsum(axis=1), t=t)
+    np.savez("turned.npz", f=f[:, ::-1], u=f.cumsum(axis=1)[:, ::-1], t=t[::-1])
+    cli("run", "runs.npz", "--model=kernel", "--head=point", "--steps=2", "--out=o")
+    for command in (["evaluate"], ["predict", "--out=b.npz"]):
+        assert "in another order" in cli(*command, "o/model.zarr.zip", "turned.npz").stderr
+
+
+def test_later_dates_are_not_moved_back_to_the_start():
+    def dated(seed, start):
+        u = curves(inputs := design(seed=seed)).to_numpy()
+        arrays = {"f": (("run", "p"), inputs.to_numpy()), "u": (("run", "time"), u)}
+        return xr.Dataset(arrays, {"time": pd.date_range(start, periods=6)})
+
+    calibrated, _ = calibrated_on(cd.read(dated(0, "2020-01-01")))
+    assert calibrated.evaluate(cd.read(dated(1, "2021-05-01"))).coverage > 0.8
+    with pytest.raises(cd.DataError, match="start on 2020-01-04"):
+        calibrated.evaluate(cd.read(dated(1, "2020-01-01").isel(time=slice(3, None))))
+
+
+def test_whatever_goes_run_by_run_must_list_the_same_runs(on_fields):
+    new = fields(10, seed=1)
+    band, backwards = on_fields.predict(new["f"]), new.isel(run=slice(None, None, -1))
+    truth = backwards[["u", "v"]].to_dataarray("channel").transpose(..., "channel")
+    for attempt in (
+        lambda: band.contains(truth),
+        lambda: on_fields.predict(new["f"], mask=truth > 0),
+        lambda: cd.OperatorData(new["f"], None, new["u"], groups=backwards["run"] % 2),
+        lambda: cd.OperatorData({"f": new["f"], "g": backwards["v"]}, None, new["u"]),
+    ):
+        with pytest.raises(cd.DataError, match="Join them"):
+            attempt()
+
+
+def test_the_weights_of_a_functional_and_shifted_inputs_go_by_their_labels(on_fields):
+    cal, weights = cd.read(fields(60, seed=2), inputs="f", outputs=["u", "v"]), fields(1)["f"][0]
+    new = fields(60, seed=3)["f"]
+    bands = [
+        cd.calibrate(on_fields.operator, cal, functional=own, shift_to=inputs).predict(
+            new[:3], alpha=0.3
+        )
+        for own, inputs in ((weights.values, new.values), (weights.T[::-1], new.transpose()))
+    ]
+    np.testing.assert_allclose(bands[0].upper, bands[1].upper)
+
+
+def test_operators_with_other_orders_are_not_mixed(on_table):
+    other = cd.fit(cd.read(TABLE[TABLE.columns[::-1]], numbers(TABLE)), "gp", "point", steps=1)
+    with pytest.raises(cd.DataError, match="in their order"):
+        cd.Blend([on_table.operator, other], [0.5, 0.5])
+    wrapped = cd.wrap(lambda f: f.cumsum(axis=1), trained_on=fields()["f"])
+    descending = fields(30, seed=1).isel(x=slice(None, None, -1))
+    with pytest.raises(cd.DataError, match="nothing says which its outputs have"):
+        cd.calibrate(wrapped, cd.OperatorData(descending["f"], None, descending["u"]))

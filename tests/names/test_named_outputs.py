@@ -106,3 +106,19 @@ def test_public_studies_beat_linear_regression_on_every_output(cli, shared, stud
     linear = unseen @ np.linalg.lstsq(seen, train.values[:, 0])[0]
     errors = np.sqrt(np.square(linear - test.values[:, 0]).mean(axis=0))
     assert len(errors) == outputs and (metrics["error_by_channel"] <= errors).all()
+
+
+def test_limits_and_bounds_in_a_series_go_by_name(calibrated):
+    band, limits = calibrated.predict(F), pd.Series({"temperature": 0, "shift": 1, "stress": 1e12})
+    assert band.exceeds(limits)[0].tolist() == ["no", "no", "yes"]
+    unseen = calibrated.operator.unseen(cd.read(F, U))
+    bounded = cd.calibrate(calibrated.operator, unseen, bounds=(None, U.max()[::-1]))
+    np.testing.assert_equal(bounded.scorer.bounds[1], U.max().to_numpy())
+
+
+def test_predictions_reach_the_output_that_they_name():
+    guesses = (U * 1.001)[U.columns[::-1]]
+    given = cd.calibrate(cd.Given(), cd.read(guesses.add_suffix("_pred"), U))
+    np.testing.assert_allclose(given.center(guesses.add_suffix("_pred")), U * 1.001)
+    model = cd.wrap(lambda x: 1.001 * numbers(pd.DataFrame(x, columns=F.columns)).iloc[:, ::-1])
+    np.testing.assert_allclose(cd.calibrate(model, cd.read(F, U)).center(F), U * 1.001)

@@ -162,3 +162,63 @@ def test_runs_with_tied_inputs_that_have_moved_are_not_taken_for_unseen():
     moved = inputs[::-1].reset_index(drop=True)
     with pytest.raises(cd.GuaranteeError, match="Keep the rows"):
         operator.unseen(cd.read(moved, curves(moved), equal_inputs="ties"))
+
+
+BAD = np.arange(120) % 40 == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("converged", "yes", "no"),
+        ("success", "Y", "N"),
+        ("is_converged", True, False),
+        ("converged", True, None),
+        ("Solver status", "OK", "FAILED (mesh)"),
+        ("state", "COMPLETED", "OUT_OF_MEMORY"),
+        ("exit_code", 0, 139),
+    ],
+)
+def test_a_column_that_marks_failures_is_obeyed_and_is_no_data(name, good, bad):
+    table = pd.concat([F, pd.Series(np.where(BAD, bad, good), name=name), U], axis=1)
+    with pytest.warns(cd.CdeeponetWarning):
+        assert_paired(cd.read(saved(table, "a.csv"), outputs="u"), 117)
+
+
+def test_a_status_whose_meaning_is_in_doubt_keeps_its_runs_and_says_so():
+    with pytest.warns(cd.CdeeponetWarning, match="all were kept"):
+        assert_paired(cd.read(F, U.assign(status=BAD.astype(int))), 120)
+    with pytest.warns(cd.CdeeponetWarning, match="kept those with pending"):
+        assert_paired(cd.read(F, U.assign(status=np.where(BAD, "pending", "ok"))), 120)
+    assert "state" in cd.read(F.assign(state=np.where(BAD, "solid", "liquid")), U).inputs
+
+
+@pytest.mark.parametrize(
+    "ids", [np.arange(1, 121), [f"c{n}" for n in range(120)]], ids=["numbers", "text"]
+)
+def test_the_same_labels_under_other_headers_are_ids(ids):
+    inputs, outputs = (
+        pd.concat([pd.Series(ids, name=n), t], axis=1) for n, t in (("Nr", F), ("Lauf", U))
+    )
+    assert_paired(cd.read(saved(inputs, "f.csv"), saved(outputs.iloc[ORDER], "u.csv")), 120)
+
+
+def test_labels_that_suggest_two_pairings_are_refused():
+    with pytest.raises(cd.DataError, match="numbered out of order"):
+        cd.read(F, U.sort_values("u1"))
+    inputs, outputs = F.assign(job=range(120), run=ORDER), U.assign(run=ORDER)[::-1]
+    paths = saved(inputs, "f.csv"), saved(outputs.assign(job=range(120)), "u.csv")
+    with pytest.raises(cd.DataError, match="pair their rows differently"):
+        cd.read(*paths)
+    assert_paired(cd.read(*paths, ids="run"), 120)
+
+
+def test_a_placeholder_among_the_inputs_is_named():
+    with pytest.warns(cd.CdeeponetWarning, match="damp has the value -9999"):
+        cd.read(F.assign(damp=np.where(BAD, -9999, F["damp"])), U)
+
+
+def test_two_files_of_arrays_are_joined_on_a_vector_of_ids():
+    np.savez("f.npz", f=F, run=np.arange(120))
+    np.savez("u.npz", u=U.iloc[ORDER], run=ORDER)
+    assert_paired(cd.read("f.npz", "u.npz"), 120)

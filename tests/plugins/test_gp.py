@@ -82,3 +82,9 @@ def test_it_saves_interpolates_and_refuses_what_it_cannot_take(tmp_path):
     assert not GP().suits(wide)
     with pytest.raises(cd.SettingsError, match="up to 64"):
         cd.fit(wide, "gp")
+
+
+def test_rounding_noise_around_zero_is_not_learned_as_its_logarithm():
+    inputs = design(200)
+    y = np.maximum(inputs["amp"] * inputs["freq"] - 0.5, 0) + 1e-12 * inputs["damp"]
+    assert not cd.fit(cd.OperatorData(inputs, None, y), "gp", "point").origin.notes

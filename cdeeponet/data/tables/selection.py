@@ -14,7 +14,7 @@ from cdeeponet.data.matching import folded
 from cdeeponet.data.tables.cells import Kind
 from cdeeponet.data.tables.functions import axis_of, differ_in_size, has_coordinates, series_of
 from cdeeponet.data.tables.runs import Runs
-from cdeeponet.errors import DataError
+from cdeeponet.errors import DataError, warn
 
 _REMARKS = re.compile(r"status|notes?|comments?|remarks?|description|message|log")
 _PARTS = ("train", "training", "val", "validation", "cal", "calibration", "test")
@@ -24,6 +24,8 @@ _FEWEST_TO_JUDGE = 10
 def why_no_input(runs: Runs, name: str) -> str | None:
     """For a column that the user has not named: why it cannot serve, or None if it can."""
     kind, column = runs.table.kinds[name], runs.table.columns[name]
+    if _numbers_the_rows(runs, name):
+        return "numbers the rows"
     if kind in (Kind.EMPTY, Kind.DATES, Kind.TEXT):
         return {Kind.EMPTY: "empty", Kind.DATES: "dates"}.get(kind, "text that rarely repeats")
     if kind is Kind.NUMBERS:
@@ -45,6 +47,8 @@ def why_no_input(runs: Runs, name: str) -> str | None:
 def why_no_output(runs: Runs, name: str) -> str | None:
     """Like `why_no_input`."""
     kind = runs.table.kinds[name]
+    if _numbers_the_rows(runs, name):
+        return "numbers the rows"
     if kind is not Kind.NUMBERS:
         return {Kind.EMPTY: "empty", Kind.DATES: "dates"}.get(kind, "text, which is no output")
     if runs.pivot is not None and name not in runs.varying:
@@ -52,12 +56,33 @@ def why_no_output(runs: Runs, name: str) -> str | None:
     return None
 
 
+def _numbers_the_rows(runs: Runs, name: str) -> bool:
+    """As the index of a data frame does once it is saved, even where it starts anew."""
+    table = runs.table
+    is_unnamed_first = name in table.unnamed and name == next(iter(table.columns))
+    return is_unnamed_first and table.headed and table.columns[name].dtype.kind in "iu"
+
+
+def _warn_of_placeholders(name: str, column: Any) -> None:
+    """Such as -9999, far below all other values."""
+    if isinstance(column, np.ndarray) and (lowest := column.min()) in (-999, -9999, -99999):
+        others = column[column > lowest]
+        if len(others) and others.min() - lowest > 3 * np.ptp(others):
+            warn(
+                f"The input {name} has the value {lowest:g}. If that stands for none, "
+                "remove those runs."
+            )
+
+
 def as_input(runs: Runs, names: Sequence[str]) -> Labelled:
     """Columns with one value for each run as one matrix, or one column of a long table."""
     table = runs.table
     if len(names) == 1 and names[0] in runs.varying:
         return whole_function(runs, names[0])
-    found = parameters({name: runs.parameter(name) for name in names}, table.units)
+    columns = {name: runs.parameter(name) for name in names}
+    for name, column in columns.items():
+        _warn_of_placeholders(name, column)
+    found = parameters(columns, table.units)
     labels = found.labels
     if not table.headed:
         labels = replace(labels, binding=False) if labels.categories else Labels()

@@ -75,7 +75,7 @@ class Collection:
             if by_rows or (id_columns(design) and id_columns(table)):
                 fitting[name] = table
             else:
-                self.unused[name] = f"{len(table)} rows, where the inputs have {len(design)}"
+                self.unused[name] = f"a length of {len(table)}, where the inputs have {len(design)}"
         if not fitting:
             raise self._ambiguous(list(others))
         return self._side_by_side(fitting) if len(fitting) > 1 else next(iter(fitting.values()))

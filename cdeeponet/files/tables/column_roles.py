@@ -10,7 +10,7 @@ from cdeeponet.data.tables.runs import Runs
 from cdeeponet.errors import DataError, warn
 from cdeeponet.files import roles
 from cdeeponet.files.tables.keys import Groups, NamedColumns, flat
-from cdeeponet.files.tables.status import status_columns
+from cdeeponet.files.tables.status import status_in
 
 _LONGEST_LIST_OF_PARAMETERS = 8
 """More numbered columns than this are an input function of their own."""
@@ -22,8 +22,9 @@ class ColumnRoles:
     def __init__(self, runs: Runs, named: NamedColumns) -> None:
         self.runs, self.named, self.schema = runs, named, named.options.schema
         self.holds_both = len(named.plays) == 2
-        self.status = status_columns(runs.table, named.data)
-        self.passed_over = dict.fromkeys(self.status, "says which runs failed")
+        others = (name for name in runs.table.columns if name not in named.data)
+        self.status = {name: own for name in others if (own := status_in(runs.table, name))}
+        self.passed_over = {name: own.remark for name, own in self.status.items()}
         """Why some columns are not to be used."""
 
     @cached_property
@@ -62,6 +63,10 @@ class ColumnRoles:
     def why_unused(self, name: str) -> str:
         """Empty where the user, or the model, has chosen other columns."""
         options, plays = self.named.options, self.named.plays
+        if name in self.runs.id_columns:
+            return ""
+        if name in self.status:
+            return self.status[name].remark
         if self.schema or all(getattr(options, role) for role in plays):
             return ""
         why_not = selection.why_no_input if "inputs" in plays else selection.why_no_output

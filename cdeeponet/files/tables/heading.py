@@ -15,7 +15,7 @@ from cdeeponet.data.tables.id_column import (
     is_named_like_id,
 )
 from cdeeponet.data.tables.table import Table
-from cdeeponet.errors import FileError
+from cdeeponet.errors import FileError, warn
 
 Row = list[str]
 TOP = 120
@@ -59,6 +59,12 @@ class Heading:
             ):
                 above = [first]
         names, units, start = _above_the_runs(rows, above, first, body)
+        if any(names[body.width :]):
+            warn(
+                f"{source}, line {above[-1] + 1} has {len(names)} names for {body.width} columns, "
+                "and is taken for a title. If it is the header, put names with spaces in quotes."
+            )
+            names, units = [], []
         if start > filled[-1]:
             raise FileError(
                 f"{source} has no rows of numbers. Save a table with a row for each run."
@@ -92,6 +98,7 @@ class _Body:
         counts = [_counted(list(column)) for column in columns]
         self.numeric = [numbers >= max(1, texts) for numbers, texts in counts]
         self.used = [any(column) for column in columns]
+        self.starts_with_labels = not self.numeric[0] or all(map(str.isdigit, columns[0]))
 
     def counted(self, row: Row) -> tuple[int, int]:
         """Its numbers and its texts, where the runs have numbers."""
@@ -99,12 +106,15 @@ class _Body:
 
     def is_run(self, row: Row) -> bool:
         numbers, texts = self.counted(row)
-        return numbers > texts and 2 * sum(map(bool, row)) > sum(self.used)
+        return (
+            numbers > texts and not self.is_header(row) and 2 * sum(map(bool, row)) > sum(self.used)
+        )
 
     def is_header(self, row: Row) -> bool:
         numbers, texts = self.counted(row)
         wide = len(row) >= self.width - 1 and 2 * sum(map(bool, row)) >= sum(self.used)
-        is_units = all(map(_UNITS.fullmatch, row)) and not numbers
+        is_units = all(map(_UNITS.fullmatch, row)) and not all(cell in ("1", "") for cell in row)
+        is_units &= not numbers or not all(cell == "1" or is_missing(cell) for cell in row)
         return wide and (texts > numbers or is_units or not any(self.numeric))
 
     def is_header_of_numbers(self, source: str, place: int, row: Row, below: list[Row]) -> bool:
@@ -132,7 +142,7 @@ class _Body:
 
     def fitted(self, row: Row) -> Row:
         """With a cell for each column. R writes none above its row labels."""
-        if row and len(row) == self.width - 1 and self.used[-1]:
+        if row and len(row) == self.width - 1 and self.used[-1] and self.starts_with_labels:
             row = ["", *row]
         places = [cell for cell in row if cell]
         if len(places) > 1 and places == [str(place) for place in range(len(places))]:

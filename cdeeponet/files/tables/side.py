@@ -20,7 +20,7 @@ from cdeeponet.data.tables.table import Table
 from cdeeponet.errors import DataError
 from cdeeponet.files.options import Options
 from cdeeponet.files.side import Outputs, Side
-from cdeeponet.files.tables import status, turning
+from cdeeponet.files.tables import turning
 from cdeeponet.files.tables.column_roles import ColumnRoles
 from cdeeponet.files.tables.keys import NamedColumns, flat
 
@@ -98,8 +98,8 @@ class TableSide(Side):
     def marked_as_failed(self) -> Array:
         """In a long table, by any of its rows."""
         failed = np.zeros(len(self), dtype=bool)
-        for name in self.roles.status:
-            flags, pivot = status.failures(self.table, name), self.runs.pivot
+        for status in self.roles.status.values():
+            flags, pivot = status.failed, self.runs.pivot
             failed |= (
                 flags if pivot is None else (pivot(flags) == 1).reshape(len(self), -1).any(axis=1)
             )
@@ -148,6 +148,8 @@ class TableSide(Side):
         outputs = self.roles.outputs if "outputs" in self.plays else []
         if not outputs and self.options.schema:
             outputs = list(self.options.schema.outputs.columns)
+        if len(names) == 1 and len(outputs) > 1:  # one flag for all that a row holds
+            names = names * len(outputs)
         by_number = {part.number: name for name in names if (part := numbered(name))}
         numbers = [part.number for name in outputs if (part := numbered(name))]
         if sorted(numbers) == sorted(by_number) and len(numbers) == len(names):
@@ -161,7 +163,13 @@ class TableSide(Side):
 
     def unused(self) -> dict[str, str]:
         runs, roles = self.runs, self.roles
-        used = {*self.used, *runs.id_columns, *runs.coords, *self.named.labels, *self.named.mask}
+        used = {
+            *self.used,
+            *runs.id_columns[:1],
+            *runs.coords,
+            *self.named.labels,
+            *self.named.mask,
+        }
         if "outputs" in self.plays:
             used.update(roles.outputs)
         if "inputs" in self.plays and not self.options.schema:

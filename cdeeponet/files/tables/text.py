@@ -32,6 +32,8 @@ def read_text(path: Path, options: FileOptions) -> Table:
         raise FileError(_NOT_UTF8.format(path))
     separator = _separator([line for line in lines if line.strip()])
     top = list(_split(lines, separator))
+    if separator == " ":
+        top = _with_whole_names(top, lines)
     heading = Heading.of(str(path), top, options.header, options.decimal)
     text = _Text(path, separator, heading, top, "".join(lines))
     try:
@@ -124,6 +126,20 @@ class _Text:
             else:
                 widest = max(widest, len(cells))
         return remarks, widest
+
+
+def _with_whole_names(rows: list[Row], lines: list[str]) -> list[Row]:
+    """Where spaces separate, a header may have more words than there are columns: `load [N]`, or
+    names that wider gaps set apart."""
+    width, found = len(next(row for row in reversed(rows) if row)), list(rows)
+    for place, (row, line) in enumerate(zip(rows, lines, strict=False)):
+        if len(row) > width and not any(map(is_number, row)):
+            mark = line.strip()[0] * is_remark(row)
+            text = line.strip().removeprefix(mark).strip()
+            readings = re.split(r"\s+(?![\s\[(])", text), re.split(r"\s{2,}", text)
+            if names := next((own for own in readings if len(own) == width), None):
+                found[place] = [mark + names[0], *names[1:]]
+    return found
 
 
 def _opened(path: Path) -> Any:

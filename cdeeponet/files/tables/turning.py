@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cdeeponet.data.tables.cells import Kind
+from cdeeponet.data.tables.functions import series_of
 from cdeeponet.data.tables.id_column import is_evenly_spaced, is_named_like_coordinate
 from cdeeponet.data.tables.table import Table
 
@@ -16,7 +17,8 @@ def first_column_is_axis(table: Table) -> bool:
     first, second = map(table.numbers, names)
     if is_named_like_coordinate(names[0]):
         return bool((np.diff(first) > 0).all())
-    return is_evenly_spaced(first) and not is_evenly_spaced(second)
+    is_own_quantity = names[0] not in table.unnamed and not series_of(list(table.columns))
+    return not is_own_quantity and is_evenly_spaced(first) and not is_evenly_spaced(second)
 
 
 def has_side_heading(table: Table) -> bool:

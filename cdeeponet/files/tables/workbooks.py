@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks. Only their stored values are read: nothing is computed."""
 
 import re
+import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,9 @@ def read_workbook(path: Path, options: FileOptions) -> Collection:
 
     def read(name: str) -> Table:
         source = f"{path}, sheet {name}" if len(sheets) > 1 else str(path)
-        rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+        # It warns of a default about merged cells, which are not used here.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
         return _table(source, rows, options)
 
     return Collection(path, "sheet", sheets, read)

@@ -17,6 +17,8 @@ from cdeeponet_plugins.models.places import places_of
 _MOST_PARAMETERS = 64
 _DECADES = 10
 """A positive quantity may be better as its logarithm if it spans this factor."""
+_MARGIN = 5
+"""By which the logarithm of a prediction may exceed that of any training value."""
 _MODES = 32
 _SHARE_FOR_TUNING = 0.6
 
@@ -117,7 +119,7 @@ class GP(cd.OperatorModel):
             "mean": torch.stack([own.mean for own in solved], dim=-1),
             "typical": torch.stack([own.typical for own in solved], dim=-1),
             "in_logs": torch.tensor([own.in_logs for own in solved]),
-            "log_range": torch.stack([2 * low - high, 2 * high - low]).clamp(-600, 600),
+            "log_range": torch.stack([2 * low - high, high + _MARGIN]).clamp(-600, 600),
         }
         facts = {name: fact.cpu() for name, fact in facts.items()}
         return facts, torch.stack([own.left_out for own in solved], dim=-1).cpu()
@@ -137,18 +139,7 @@ class GP(cd.OperatorModel):
             )
             found.append(self._solve_warped(x, y, seen, in_logs, relevance, stage))
 
-        def loss(solved: _Solved) -> Tensor:
-            """Both the large errors and the relative ones count."""
-            errors = (
-                solved.left_out.clamp_max(600).exp() if solved.in_logs else solved.left_out
-            ) - y
-            errors = errors[seen].abs() + 1e-300
-            return (
-                errors.square().mean().log() / 2
-                + (errors / y[seen].abs().clamp_min(1e-300)).mean().log()
-            )
-
-        return min(found, key=loss)
+        return found[-1] if spans_decades and _logs_do_better(found, y, seen) else found[0]
 
     def _solve_warped(
         self,
@@ -171,6 +162,17 @@ class GP(cd.OperatorModel):
         typical = errors.abs().mean(0)
         typical = (typical + 1e-3 * typical.mean() + 1e-30).log()
         return _Solved(settings, in_logs, mean, coefficients, left_out, typical)
+
+
+def _logs_do_better(both: list[_Solved], y: Tensor, seen: Tensor) -> bool:
+    """Absolute and relative errors count alike, unless the absolute ones are then plainly poor."""
+    plain, logs = both
+    errors = torch.stack([plain.left_out - y, logs.left_out.clamp_max(300).exp() - y])[
+        :, seen
+    ].abs()
+    absolute, relative = errors.square().mean((1, 2)).sqrt(), (errors / y[seen]).mean((1, 2))
+    tolerable = absolute[1] < max(1.5 * absolute[0], 0.02 * y[seen].std())
+    return bool(tolerable and absolute[1] * relative[1] < absolute[0] * relative[0])
 
 
 def _feature_facts(parameters: Tensor) -> tuple[cd.Facts, Tensor]:
