@@ -19,7 +19,9 @@ _DECADES = 10
 """A positive quantity may be better as its logarithm if it spans this factor."""
 _MARGIN = 5
 """By which the logarithm of a prediction may exceed that of any training value."""
-_MODES = 32
+_MODES, _FEWEST_JUDGES = 32, 100
+_LEAST_SHARE = 0.05
+"""A smaller share of a plane is chance, and would spoil a process that is nearly exact."""
 _SHARE_FOR_TUNING = 0.6
 
 
@@ -31,6 +33,8 @@ class _Solved:
     in_logs: bool
     mean: Tensor
     coefficients: Tensor
+    slopes: Tensor
+    """Of a plane through the features, which takes a share of the prediction."""
     left_out: Tensor
     """`(n, P)`: its value for each run as if that had been left out."""
     typical: Tensor
@@ -116,6 +120,7 @@ class GP(cd.OperatorModel):
             "centres": x,
             "settings": torch.stack([own.settings for own in solved]),
             "coefficients": torch.stack([own.coefficients for own in solved]),
+            "slopes": torch.stack([own.slopes for own in solved]),
             "mean": torch.stack([own.mean for own in solved], dim=-1),
             "typical": torch.stack([own.typical for own in solved], dim=-1),
             "in_logs": torch.tensor([own.in_logs for own in solved]),
@@ -157,11 +162,32 @@ class GP(cd.OperatorModel):
         start = process.start_for(near, probe, relevance)
         settings = process.tuned(start, near, probe, toolkit.Schedule(context, self.tuning_steps))
         own, errors = process.left_out_errors(settings, x[seen], y - mean)
+        slopes, of_plane = _plane(x[seen], y - mean)
+        share = _share_of_plane(errors, of_plane, len(y) - self.tuning_runs)
+        own, slopes, errors = (1 - share) * own, share * slopes, errors.lerp(of_plane, share)
         coefficients, left_out = x.new_zeros(len(x), y.shape[1]), mean.repeat(len(x), 1)
         coefficients[seen], left_out[seen] = own, y - errors
         typical = errors.abs().mean(0)
         typical = (typical + 1e-3 * typical.mean() + 1e-30).log()
-        return _Solved(settings, in_logs, mean, coefficients, left_out, typical)
+        return _Solved(settings, in_logs, mean, coefficients, slopes, left_out, typical)
+
+
+def _plane(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The slopes of a linear regression, and each run's error as if it had been left out."""
+    inverse = torch.linalg.inv(x.T @ x + 1e-6 * len(x) * torch.eye(x.shape[1]).to(x))
+    slopes, leverage = inverse @ x.T @ y, (x @ inverse * x).sum(1, keepdim=True) + 1 / len(x)
+    return slopes, (y - x @ slopes) / (1 - leverage).clamp_min(1e-9)
+
+
+def _share_of_plane(of_process: Tensor, of_plane: Tensor, untuned: int) -> Tensor:
+    """That with the least squared error. A process that chases a few wild runs gains from one.
+
+    The runs that tuned the process flatter it, so the others judge if there are enough.
+    """
+    judges = slice(untuned if untuned >= _FEWEST_JUDGES else None)
+    errors, gap = of_process[judges], (of_process - of_plane)[judges]
+    share = ((errors * gap).sum() / (gap.square().sum() + 1e-300)).clamp_max(1)
+    return share.where(share > _LEAST_SHARE, 0)
 
 
 def _logs_do_better(both: list[_Solved], y: Tensor, seen: Tensor) -> bool:

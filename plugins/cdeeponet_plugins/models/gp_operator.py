@@ -49,7 +49,9 @@ class GPOperator(toolkit.TensorOperator):
         facts, fields, variances = self.facts, [], []
         for channel, covariance in enumerate(self.covariances):
             between = covariance(batch.inputs, facts["centres"])
-            fields.append(between @ facts["coefficients"][channel])
+            fields.append(
+                between @ facts["coefficients"][channel] + batch.inputs @ facts["slopes"][channel]
+            )
             if features:
                 variances.append(self.variance(channel, batch.inputs, between[:, :NEIGHBOURS]))
         field = self.reader(torch.stack(fields, dim=-1) + facts["mean"], batch.points)

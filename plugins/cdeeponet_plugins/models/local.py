@@ -31,7 +31,10 @@ class Local(cd.OperatorModel):
     training: cd.Training = cd.Training(steps=4000, batch_size=24, points=None, rate=2e-2)
 
     def suits(self, data: cd.OperatorData) -> bool:
-        return self._layout_of(data) is not None
+        shapes, labels = data.query.shapes, data.query.labels
+        largest = max(shapes, key=lambda key: prod(shapes[key]))
+        is_parameters = largest in labels and labels[largest].separate
+        return not is_parameters and self._layout_of(data) is not None
 
     def sized_for(self, data: cd.OperatorData) -> "Local":
         """Larger grids get smaller batches, and then fewer steps, for about the same time."""
