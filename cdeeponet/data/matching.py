@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from cdeeponet.data.arrays import Array
@@ -26,6 +27,7 @@ def folded(text: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(text)).casefold().split())
 
 
+@lru_cache(2**16)
 def numbered(name: str) -> Numbered | None:
     if (match := _NUMBERED.fullmatch(name)) is None:
         return None

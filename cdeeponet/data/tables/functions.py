@@ -11,7 +11,7 @@ from cdeeponet.data.matching import numbered, series_among
 _FEWEST_SAMPLES = 3
 _SHORT, _LONG = 16, 64
 """Up to so many columns, and beyond, separate quantities are likely, and unlikely."""
-_ROWS = 1000
+_VALUES = 2**15
 
 
 def series_of(names: Sequence[str]) -> dict[str, list[str]]:
@@ -41,13 +41,15 @@ def differ_in_size(values: Array) -> bool:
 
     The samples of a function change in size gradually, or at least where they are small.
     """
-    sample = values[evenly_spaced(len(values), _ROWS)]
-    sample = np.ma.masked_invalid(sample)
-    deviations = np.ma.median(np.abs(sample - np.ma.median(sample, axis=0)), axis=0).filled(0)
+    sample = values[evenly_spaced(len(values), max(50, _VALUES // values.shape[1]))]
+    sample = sample[:, np.isfinite(sample).any(axis=0)]
+    median = np.median if np.isfinite(sample).all() else np.nanmedian
+    with np.errstate(invalid="ignore"):  # of runs with infinite values
+        deviations = median(np.abs(sample - median(sample, axis=0)), axis=0)
     varying = deviations > 0
     if varying.sum() < 2 or len(sample) < 3:
         return False
-    magnitudes = np.ma.median(np.abs(sample), axis=0).filled(0) + deviations
+    magnitudes = median(np.abs(sample), axis=0) + deviations
     return _are_unlike(deviations[varying]) or _are_unlike(magnitudes[varying])
 
 

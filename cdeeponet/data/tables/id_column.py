@@ -62,7 +62,10 @@ def can_hold_ids(table: Table, name: str) -> bool:
     column = table.columns[name]
     if table.kinds[name] in (Kind.EMPTY, Kind.DATES) or column.dtype.kind == "b":
         return False
-    return column.dtype.kind != "f" or bool((column.dropna() % 1 == 0).all())
+    if column.dtype.kind != "f":
+        return True
+    values = table.numbers(name)
+    return not any((part % 1 > 0).any() for part in (values[:100], values))
 
 
 def all_differ(table: Table, name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -93,7 +94,7 @@ class Runs:
     def __len__(self) -> int:
         return len(self.table if self.pivot is None else self.pivot.rows)
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """Of the columns that are neither ids nor coordinates."""
         return [name for name in self.table.columns if name not in (*self.id_columns, *self.coords)]

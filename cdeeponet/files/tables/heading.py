@@ -20,6 +20,8 @@ from cdeeponet.errors import FileError, warn
 Row = list[str]
 TOP = 120
 """How many rows are looked at."""
+_CELLS = 1000
+"""So many cells show what each column holds."""
 _UNIT = (
     r"[kMGmcµμunp]?(m|s|g|K|Pa|N|J|W|V|A|Hz|bar|L|l|mol|rad|T|eV|Ω)|°?[CF]|deg\w*|°|h|min|psi|rpm"
 )
@@ -93,8 +95,8 @@ class _Body:
 
     def __init__(self, rows: list[Row], decimal: str | None) -> None:
         self.width, self.decimal = mode(map(len, rows)), decimal
-        columns = list(zip(*(row for row in rows[-20:] if len(row) == self.width), strict=True))
-        columns = columns or list(zip(next(r for r in rows if len(r) == self.width), strict=True))
+        whole = [row for row in rows if len(row) == self.width]
+        columns = list(zip(*whole[-max(3, _CELLS // self.width) :], strict=True))
         counts = [_counted(list(column)) for column in columns]
         self.numeric = [numbers >= max(1, texts) for numbers, texts in counts]
         self.used = [any(column) for column in columns]

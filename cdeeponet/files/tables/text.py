@@ -75,17 +75,20 @@ class _Text:
 
     def _parsed(self, remarks: list[int], width: int) -> pd.DataFrame:
         heading = self.heading
-        gaps = {place: _USUAL_GAPS if own else [""] for place, own in enumerate(heading.numeric)}
+        gaps: Any = _USUAL_GAPS  # which is much quicker than a list for each column
+        if not all(heading.numeric):
+            numeric = [*heading.numeric, *[False] * width]
+            gaps = {place: _USUAL_GAPS if numeric[place] else [""] for place in range(width)}
         with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
             return pd.read_csv(
                 self.path,
                 sep=r"\s+" if self.separator == " " else self.separator,
                 header=None,
-                names=range(width),
+                names=list(range(width)),
                 skiprows=[*range(heading.start), *remarks] if remarks else heading.start,
                 skip_blank_lines=len(heading.numeric) > 1,  # a single result may be missing
                 decimal=heading.decimal or ".",
-                na_values=dict.fromkeys(range(width), ("",)) | gaps,
+                na_values=gaps,
                 keep_default_na=False,
                 dtype=dict.fromkeys(self._padded_ids(), str) or None,
                 # Both of these slow it down, and few files need them.

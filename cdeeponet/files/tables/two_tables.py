@@ -80,11 +80,13 @@ def _are_labels(table: Table, name: str) -> bool:
 
 def pass_over_repeated_inputs(design: TableSide, results: TableSide, rows: Join) -> None:
     """Results often repeat their parameters. Those are no outputs, but show a wrong pairing."""
+    parameters, returned = (
+        set(own.runs.names) - set(own.runs.varying) for own in (design, results)
+    )
     shared = {
         ours: theirs
         for ours, theirs in _in_both(design, results).items()
-        if ours in design.runs.names and ours not in design.runs.varying
-        if theirs in results.runs.names and theirs not in results.runs.varying
+        if ours in parameters and theirs in returned
         if design.table.columns[ours].dtype.kind in "biuf"
         if results.table.columns[theirs].dtype.kind in "biuf"
     }

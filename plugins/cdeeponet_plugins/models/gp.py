@@ -17,7 +17,7 @@ from cdeeponet_plugins.models.places import places_of
 _MOST_PARAMETERS = 64
 _DECADES = 10
 """A positive quantity may be better as its logarithm if it spans this factor."""
-_MARGIN = 5
+_MARGIN = 3
 """By which the logarithm of a prediction may exceed that of any training value."""
 _MODES, _FEWEST_JUDGES = 32, 100
 _LEAST_SHARE = 0.05
@@ -39,6 +39,8 @@ class _Solved:
     """`(n, P)`: its value for each run as if that had been left out."""
     typical: Tensor
     """The logarithm of its usual error at each point."""
+    floor: float = -torch.inf
+    """Keeps the centre of a positive output positive."""
 
 
 class GP(cd.OperatorModel):
@@ -123,6 +125,7 @@ class GP(cd.OperatorModel):
             "slopes": torch.stack([own.slopes for own in solved]),
             "mean": torch.stack([own.mean for own in solved], dim=-1),
             "typical": torch.stack([own.typical for own in solved], dim=-1),
+            "floor": x.new_tensor([own.floor for own in solved]),
             "in_logs": torch.tensor([own.in_logs for own in solved]),
             "log_range": torch.stack([2 * low - high, high + _MARGIN]).clamp(-600, 600),
         }
@@ -144,7 +147,10 @@ class GP(cd.OperatorModel):
             )
             found.append(self._solve_warped(x, y, seen, in_logs, relevance, stage))
 
-        return found[-1] if spans_decades and _logs_do_better(found, y, seen) else found[0]
+        if not spans_decades:
+            return found[0]
+        best = found[1] if _logs_do_better(found, y, seen) else found[0]
+        return replace(best, floor=1e-3 * float(y[seen].min()))
 
     def _solve_warped(
         self,
@@ -191,14 +197,17 @@ def _share_of_plane(of_process: Tensor, of_plane: Tensor, untuned: int) -> Tenso
 
 
 def _logs_do_better(both: list[_Solved], y: Tensor, seen: Tensor) -> bool:
-    """Absolute and relative errors count alike, unless the absolute ones are then plainly poor."""
+    """Absolute and relative errors count alike, unless the absolute ones are then plainly poor.
+
+    The gain must be twofold, since an overshoot in a logarithm is a large error.
+    """
     plain, logs = both
     errors = torch.stack([plain.left_out - y, logs.left_out.clamp_max(300).exp() - y])[
         :, seen
     ].abs()
     absolute, relative = errors.square().mean((1, 2)).sqrt(), (errors / y[seen]).mean((1, 2))
     tolerable = absolute[1] < max(1.5 * absolute[0], 0.02 * y[seen].std())
-    return bool(tolerable and absolute[1] * relative[1] < absolute[0] * relative[0])
+    return bool(tolerable and 2 * absolute[1] * relative[1] < absolute[0] * relative[0])
 
 
 def _feature_facts(parameters: Tensor) -> tuple[cd.Facts, Tensor]:

@@ -72,7 +72,9 @@ class GPOperator(toolkit.TensorOperator):
     def unwarped(self, field: Tensor) -> Tensor:
         """From `(N, P, C)` values of the processes to those of the outputs."""
         low, high = self.facts["log_range"]
-        return torch.where(self.facts["in_logs"], field.clamp(low, high).exp(), field)
+        return torch.where(
+            self.facts["in_logs"], field.clamp(low, high).exp(), field.maximum(self.facts["floor"])
+        )
 
     def error_features(self, center: Tensor, typical: Tensor, variances: Tensor) -> Tensor:
         """Both as logarithms. The error of a logarithm is a share of the centre."""
