@@ -144,9 +144,8 @@ class Band:
             )
         if is_record(limit):
             limit = limit.to_frame().T.reset_index(drop=True)
-        limit = (
-            self.aligned(limit) if is_frame(limit) or is_xarray(limit) else as_array(limit, "limit")
-        )
+        has_names = is_frame(limit) or is_xarray(limit)
+        limit = self.aligned(limit) if has_names else as_array(limit, "limit")
         require_finite(limit, "limit")
         try:
             return np.broadcast_to(limit, self.center.shape)

@@ -149,10 +149,8 @@ class Calibrated:
             warn(f"{trained} of the test functions were used in training: the figures flatter.")
         self._warn_of_reuse(test)
         request = self._request(test, alpha, delta)
-        reach, tally = (
-            self._reach(request),
-            Tally(self.scorer, test, self.operator.origin.plausible),
-        )
+        reach = self._reach(request)
+        tally = Tally(self.scorer, test, self.operator.origin.plausible)
         kept = self._gathered(request, reach) if keep else None
         for ends in [kept] if kept else self._blocks(request, reach):
             tally.add(ends)

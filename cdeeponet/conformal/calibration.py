@@ -30,6 +30,7 @@ from cdeeponet.data.schema import Schema
 from cdeeponet.errors import GuaranteeError, SettingsError, warn
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.given import takes_predictions
+from cdeeponet.operators.given_schema import with_predictions_as_inputs
 from cdeeponet.operators.operator import Operator
 
 
@@ -62,7 +63,7 @@ def calibrate(
     origin = operator.origin
     data = data.aligned_to(origin.schema)
     if takes_predictions(operator):  # which may be equal for different inputs
-        data = data.assuming(TIES).aligned_to(Schema.of(data).with_predictions_as_inputs())
+        data = data.assuming(TIES).aligned_to(with_predictions_as_inputs(Schema.of(data)))
     coming = None
     if shift_to is not None:
         if data.weights is not None:

@@ -35,9 +35,8 @@ class Functional:
         elif not callable(choice):
             if is_xarray(choice) or isinstance(choice, Labelled):  # as one run of weights
                 given = labelled_from(choice, "functional", getattr(choice, "dims", ()))
-                choice = in_order_of(
-                    Labelled(given.values, Labels(given.labels.axes)), data.output_labels
-                )[0]
+                without_units = Labelled(given.values, Labels(given.labels.axes))
+                choice = in_order_of(without_units, data.output_labels)[0]
             choice = as_array(choice, "functional").astype(np.float64)
             require_finite(choice, "functional")
         return cls(choice, _shared_mask(data))

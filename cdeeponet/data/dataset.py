@@ -92,11 +92,11 @@ class OperatorData:
         if self.channel_axis and not domain.shape and not given.labels.separate:
             self.output_labels = replace(given.labels, separate=True)
         ids = self.query.ids = self.query.ids or given.ids
-        title = getattr(outputs, "name", None) if is_xarray(outputs) else None
-        self.names = names_in(given.labels, title and str(title), len(domain.shape))
-        self.names = replace(self.names, ids=ids.name or None if ids else None)
-        if is_xarray(inputs) and getattr(inputs, "name", None):
-            self.names = replace(self.names, inputs=(str(inputs.name),))
+        self.names = replace(
+            names_in(given.labels, _name_of(outputs), len(domain.shape)),
+            inputs=tuple(filter(None, [_name_of(inputs)])),
+            ids=ids.name if ids and ids.name else None,
+        )
         require_runs_of(ids, mask=mask, groups=groups, clusters=clusters, weights=weights)
         self.notes: dict[str, str] = {}
         """For data from `read`: what each column or array was used for, and what was left out."""
@@ -335,9 +335,7 @@ class OperatorData:
         part, query = copy.copy(self), schema.aligned_query(self.query, self.output_labels)
         if self.names.coords:
             schema.require_inputs_in_order(moves.domain)
-        if (
-            query is not self.query
-        ):  # and so are the fingerprints, which follow the order of columns
+        if query is not self.query:  # fingerprints follow the order of the columns
             whole = self._repeats
             part._repeats = Repeats(schema.aligned_query(whole.query), whole.clusters)
         part.query = query if moves.domain is self.domain else query.at(moves.domain)
@@ -415,6 +413,12 @@ class OperatorData:
 def require_data(data: Any, name: str) -> None:
     if not isinstance(data, OperatorData):
         raise DataError(f"{name} must be an OperatorData; got {type(data).__name__}.")
+
+
+def _name_of(array: Any) -> str | None:
+    """That of an `xarray.DataArray`."""
+    name = getattr(array, "name", None) if is_xarray(array) else None
+    return str(name) if name else None
 
 
 def _low_fidelity(low: OperatorData, high: OperatorData) -> OperatorData:

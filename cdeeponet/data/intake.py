@@ -8,7 +8,7 @@ import numpy as np
 
 from cdeeponet.data.categories import Text, parameters
 from cdeeponet.data.ids import Ids, require_same_runs
-from cdeeponet.data.labelled import Labelled
+from cdeeponet.data.labelled import Labelled, LabelledArray
 from cdeeponet.data.matching import folded, listed
 from cdeeponet.data.stored import as_values
 from cdeeponet.data.xarrays import is_xarray, labelled_from_xarray
@@ -27,12 +27,7 @@ def is_frame(values: Any) -> bool:
 
 def is_record(values: Any) -> bool:
     """Whether it is one row of a data frame: a pandas Series with names for its index."""
-    index = getattr(values, "index", None) if _is_from_table_library(values) else None
-    return (
-        index is not None
-        and not is_frame(values)
-        and all(isinstance(own, str) for own in index[:100])
-    )
+    return _is_series(values) and all(isinstance(own, str) for own in values.index[:100])
 
 
 def as_frame(values: Any) -> Any:
@@ -51,7 +46,7 @@ def labelled_from(values: Any, name: str, grid_axes: Collection[str] = ()) -> La
     """One array of numbers, or a vector of text, with any labels that it carries."""
     if isinstance(values, Labelled):
         return values
-    if (carried := getattr(values, "labelled", None)) and isinstance(carried, Labelled):
+    if isinstance(carried := getattr(values, "labelled", None), Labelled):
         plain = np.asarray(values) if isinstance(values, np.ndarray) else carried.values
         return replace(carried, values=plain)
     if isinstance(values, Mapping):
@@ -79,11 +74,9 @@ def require_runs_of(ids: Ids | None, **others: Any) -> None:
             if runs := [dim for dim in values.dims if folded(dim) == folded(ids.name)]:
                 first = values.isel({dim: 0 for dim in values.dims if dim != runs[0]})
                 require_same_runs(ids, labelled_from_xarray(first, name).ids, name)
-        elif is_frame(values) or getattr(values, "labelled", None):
+        elif is_frame(values) or isinstance(values, LabelledArray):
             require_same_runs(ids, labelled_from(values, name).ids, name)
-        elif _is_from_table_library(values) and getattr(
-            getattr(values, "index", None), "name", None
-        ):
+        elif _is_series(values) and values.index.name:
             require_same_runs(ids, Ids(values.index.array, str(values.index.name)), name)
 
 
@@ -151,6 +144,13 @@ def _from_series(series: Any, name: str) -> Any:
     if table.kinds[name] not in (Kind.CATEGORIES, Kind.TEXT):
         return table.numbers(name)
     return table.labels(name).astype(str)
+
+
+def _is_series(values: Any) -> bool:
+    """Of pandas, and so with an index."""
+    return (
+        _is_from_table_library(values) and hasattr(type(values), "index") and not is_frame(values)
+    )
 
 
 def _is_from_table_library(values: Any) -> bool:

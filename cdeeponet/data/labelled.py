@@ -25,6 +25,11 @@ class Axis:
     """`(places, k)`: further coordinates along it, such as the x and y of a mesh's nodes."""
 
     @property
+    def is_located(self) -> bool:
+        """Whether anything tells its places apart."""
+        return self.ticks is not None or self.nodes is not None
+
+    @property
     def has_text(self) -> bool:
         return self.ticks is not None and self.ticks.dtype.kind == "U"
 

@@ -54,9 +54,9 @@ class Names:
 
     def channel_called(self, name: str, count: int) -> int:
         """The place of the output of this name. Raises `SettingsError` if there is none."""
-        known = list(
-            self.channels if len(self.channels) == count else [self.outputs] * (count == 1)
-        )
+        known = list(self.channels) if len(self.channels) == count else []
+        if count == 1 and not known:
+            known = [self.outputs]
         if (found := Finder(known).get(name)) is None:
             raise SettingsError(unknown("output", name, known))
         return known.index(found)

@@ -72,21 +72,25 @@ class Offer:
         from cdeeponet.data.tables.selection import whole_function
 
         table, names = runs.table, runs.names if names is None else names
+
+        def is_spare(name: str) -> bool:
+            is_quantity = (
+                table.kinds[name] is Kind.NUMBERS and table.columns[name].dtype.kind != "b"
+            )
+            return not is_quantity or is_named_like_id(name)
+
+        functions = [name for name in names if name in runs.varying]
         return cls(
-            table.source,
-            {name: partial(whole_function, runs, name) for name in names if name in runs.varying},
-            {name: partial(runs.parameter, name) for name in names if name not in runs.varying},
-            table.units,
-            runs.ids,
-            table.headed,
-            {
-                name
-                for name in names
-                if table.kinds[name] is not Kind.NUMBERS
-                or table.columns[name].dtype.kind == "b"
-                or is_named_like_id(name)
+            source=table.source,
+            arrays={name: partial(whole_function, runs, name) for name in functions},
+            columns={
+                name: partial(runs.parameter, name) for name in names if name not in functions
             },
-            runs.pivot and runs.pivot.coords,
+            units=table.units,
+            ids=runs.ids,
+            headed=table.headed,
+            spare=set(filter(is_spare, names)),
+            coords=runs.pivot and runs.pivot.coords,
         )
 
     def add(self, name: str, labelled: Labelled) -> None:

@@ -51,10 +51,7 @@ class Rearrangement:
     def is_possible(cls, given: Labels, expected: Labels) -> bool:
         """Whether both are known to have the same points, in whatever order."""
         found = cls.between(given, expected, "this file")
-        located = all(
-            axis.ticks is not None or axis.nodes is not None
-            for axis in (*given.axes, *expected.axes)
-        )
+        located = all(axis.is_located for axis in (*given.axes, *expected.axes))
         return bool(found and located and not found.other_points)
 
     @property

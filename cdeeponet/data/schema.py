@@ -12,7 +12,7 @@ from cdeeponet.data.checks import as_mask
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import as_frame, is_frame, labelled_from
 from cdeeponet.data.labelled import Labelled, Labels
-from cdeeponet.data.matching import Finder, folded, listed, same_units, series_among
+from cdeeponet.data.matching import Finder, same_units, series_among
 from cdeeponet.data.names import Names
 from cdeeponet.data.offer import Offer
 from cdeeponet.data.output_alignment import OutputAlignment, in_order_of
@@ -154,9 +154,7 @@ class Schema:
             return
         for key, shape in self.shapes.items():
             labels = self.inputs.get(key, Labels())
-            placed = labels.columns or any(
-                a.ticks is not None or a.nodes is not None for a in labels.axes
-            )
+            placed = labels.columns or any(axis.is_located for axis in labels.axes)
             on_grid = not placed and any(size > 1 and size in shape for size in grid.shape)
             if on_grid and len(places_of_points(domain.points[0], grid.points[0])):
                 raise DataError(
@@ -198,26 +196,8 @@ class Schema:
 
     def outputs_at(self, domain: Domain) -> Labels:
         """The labels of outputs at these points: the schema's own on its grid, and else none."""
-        return (
-            self.outputs if self.outputs and self.grid and self.grid.same_grid(domain) else Labels()
-        )
-
-    def with_predictions_as_inputs(self) -> "Schema":
-        """Where the inputs are predictions of the outputs, they take the order of the outputs."""
-        inputs, outputs = dict(self.inputs), self.outputs
-        for key, own in self.inputs.items():
-            if not same_units(own.units.get(""), outputs.units.get("")):
-                units = own.units[""], outputs.units[""]
-                raise DataError("The predictions are in {}, but the outputs in {}.".format(*units))
-            if own.columns and (columns := _predicting(outputs.columns, own.columns)):
-                inputs[key] = replace(own, columns=columns)
-            elif not own.columns and len(own.axes) == len(outputs.axes):
-                inputs[key] = replace(own, axes=outputs.axes)
-        shapes = {
-            key: self.output_shape if inputs.get(key) is not self.inputs.get(key) else shape
-            for key, shape in self.shapes.items()
-        }
-        return replace(self, inputs=inputs, shapes=shapes)
+        on_grid = self.outputs and self.grid and self.grid.same_grid(domain)
+        return self.outputs if on_grid else Labels()
 
     def label_in(self, inputs: Any, role: str, given: Any) -> Any:
         """Groups, clusters or weights as given; or from the column of a data frame that they name,
@@ -294,25 +274,6 @@ class Schema:
             state["equal_inputs"],
             state["precise"],
         )
-
-
-def _predicting(outputs: tuple[str, ...], columns: tuple[str, ...]) -> tuple[str, ...]:
-    """The column for each output: of its name, or with its name in it, as in stress_pred."""
-    finder, free, found = Finder(columns), list(columns), {}
-    for name in sorted(outputs, key=len, reverse=True):
-        fitting = [own for own in free if folded(name) in folded(own)]
-        fitting = [exact] if (exact := finder.get(name)) in free else fitting
-        if len(fitting) == 1:
-            found[name] = str(fitting[0])
-            free.remove(found[name])
-    if len(outputs) == len(columns) == len(found):
-        return tuple(found[name] for name in outputs)
-    if any(outputs.index(name) != columns.index(own) for name, own in found.items()):
-        raise DataError(
-            f"Cannot tell which of {listed(columns)} predicts which of {listed(outputs)}. Give "
-            "them the same names."
-        )
-    return ()
 
 
 def _require_few_points(coords: Any, shape: tuple[int, ...]) -> None:

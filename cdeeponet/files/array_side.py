@@ -28,6 +28,7 @@ class ArraySide(Side):
         super().__init__(str(file.path), options, plays)
         self.file = file
         self._turned: set[str] = set()
+        self._read: dict[tuple[str, bool], Labelled] = {}
 
     @cached_property
     def _keys(self) -> dict[str, tuple[str, ...]]:
@@ -59,24 +60,20 @@ class ArraySide(Side):
                 raise DataError(f"{self.name}: the ids in {key} repeat.")
             return Ids(values, key)
         of_axis = self._labelled(self._keys[self.plays[-1]][0]).ids
-        return (
-            self._ids_in_a_vector() or of_axis if of_axis is None or of_axis.is_count else of_axis
-        )
+        if of_axis and not of_axis.is_count:
+            return of_axis
+        return self._ids_in_a_vector() or of_axis
 
     def _ids_in_a_vector(self) -> Ids | None:
         """One that is named like runs, has no other role, and holds different names or numbers."""
-        taken = {
-            *self._in_use,
-            *self.file.keys([key for key in self.options.labels.values() if key and self.has(key)]),
-        }
+        taken = {*self._in_use, *self.file.called(*filter(None, self.options.labels.values()))}
         for key in self.file.variables:
             name = key.rpartition("/")[2]
             if key in taken or not is_named_like_runs(name) or not self.file.is_vector(key):
                 continue
             values = self.file.in_memory(key).ravel()
-            whole = values.dtype.kind in "iuU" or (
-                values.dtype.kind == "f" and not (values % 1).any()
-            )
+            kind = values.dtype.kind
+            whole = kind in "iuU" or (kind == "f" and not (values % 1).any())
             if whole and len(self) == len(values) == len(np.unique(values)):
                 self.used.add(key)
                 return Ids(values.astype(int) if values.dtype.kind == "f" else values, name)
@@ -99,16 +96,12 @@ class ArraySide(Side):
         """MATLAB's habit: the last axes agree, and the first ones differ or fit a coordinate."""
         key = self._keys["outputs"][0]
         shape, (first, last) = self.file.shape(key), other.ends("inputs")
-        if (
-            len(shape) < 2
-            or self.file.variables[key].runs_named
-            or (self.ids and other.ids and self is not other)
-        ):
+        joined = self is not other and self.ids and other.ids
+        if len(shape) < 2 or self.file.variables[key].runs_named or joined:
             return False
         if first != shape[0]:
-            return self._run_axis(key) == 0 and bool(
-                {first, last} & {shape[-1]} or last == shape[0]
-            )
+            other_ends_agree = shape[-1] in (first, last) or last == shape[0]
+            return other_ends_agree and self._run_axis(key) == 0
         sizes = set(roles.axis_sizes(self.file, self._in_use).values())
         return last == shape[-1] and shape[0] in sizes and not sizes & {*shape[1:]}
 
@@ -225,7 +218,11 @@ class ArraySide(Side):
         return variable.dims.index(theirs[0])
 
     def _labelled(self, key: str) -> Labelled:
-        return self.file.labelled(key, self._run_axis(key), flat=key in self._turned)
+        """Each is read once."""
+        turned = key in self._turned
+        if (key, turned) not in self._read:
+            self._read[key, turned] = self.file.labelled(key, self._run_axis(key), flat=turned)
+        return self._read[key, turned]
 
     def _input(self, key: str, rows: Rows) -> Labelled:
         labelled = self._labelled(key)
@@ -255,9 +252,7 @@ class ArraySide(Side):
         if 1 in (shape[1], shape[-1]):
             return len(shape) - 1 if shape[-1] == 1 else self._lone_axis(shape)
         short = shape[1] <= 4 < min(shape[2:]) and not (options.runs_last or options.coords)
-        if short and not (
-            self._given_coords or roles.find_coords(self.file, shape[1:], self._in_use)
-        ):
+        if short and not self._coord_keys(shape[1:]):
             raise DataError(
                 f"Axis 1 of the outputs {shape} may hold channels. Pass channel_axis=1 or "
                 "--channel-axis 1 if so, and 0 in its place if it is an axis of the grid."
@@ -266,7 +261,7 @@ class ArraySide(Side):
 
     def _lone_axis(self, shape: tuple[int, ...]) -> int:
         """Axis 1, of length 1, is a channel where there are coordinates for the others alone."""
-        keys = self._given_coords or roles.find_coords(self.file, shape[2:], self._in_use)
+        keys = self._coord_keys(shape[2:])
         return int(bool(keys) and all(np.prod(self.file.shape(key)) > 1 for key in keys))
 
     @cached_property
@@ -276,9 +271,11 @@ class ArraySide(Side):
         if options.coords:
             return () if self.coords_from_file(()) is not None else self.file.keys(options.coords)
         known = options.schema.names.coords if options.schema else ()
-        return (
-            self.file.keys(known) if all(len(self.file.called(key)) == 1 for key in known) else ()
-        )
+        has_all = all(len(self.file.called(key)) == 1 for key in known)
+        return self.file.keys(known) if has_all else ()
+
+    def _coord_keys(self, shape: tuple[int, ...]) -> tuple[str, ...]:
+        return self._given_coords or roles.find_coords(self.file, shape, self._in_use)
 
     def _coords(self, outputs: Labelled, shape: tuple[int, ...]) -> tuple[Any, tuple[str, ...]]:
         """With their keys. None where there are none."""
@@ -292,27 +289,20 @@ class ArraySide(Side):
         chosen = self.options.coords or set(self._given_coords) - {*self.file.called(*dims)}
         if not chosen and any(own is not None for own in ticks):
             return grid_of(ticks, shape), dims
-        if not (keys := self._given_coords or roles.find_coords(self.file, shape, self._in_use)):
+        if not (keys := self._coord_keys(shape)):
             return None, dims
         self.used.update(keys)
         arrays = [self.file.in_memory(key) for key in keys]
-        if self._turned:
-            arrays = [
-                np.moveaxis(a, -1, 0)
-                if a.ndim > 1 and a.shape[-1] == len(self) != a.shape[0]
-                else a
-                for a in arrays
-            ]
+        for place, array in enumerate(arrays) if self._turned else ():
+            if array.ndim > 1 and array.shape[-1] == len(self) != array.shape[0]:
+                arrays[place] = np.moveaxis(array, -1, 0)
         return coordinates.fitted(arrays, shape, len(self), self._times(shape)), keys
 
     def _times(self, shape: tuple[int, ...]) -> Array | None:
         """A vector that is named like times and fits the first axis."""
         for key in self.file.called("t", "time", "times") if len(shape) > 1 else ():
-            if (
-                self.file.is_vector(key)
-                and max(self.file.shape(key)) == shape[0]
-                and key not in self._in_use
-            ):
+            fits = self.file.is_vector(key) and max(self.file.shape(key)) == shape[0]
+            if fits and key not in self._in_use:
                 self.used.add(key)
                 return self.file.in_memory(key).ravel()
         return None

@@ -94,15 +94,14 @@ def _gaps(outputs: Outputs) -> tuple[Array, Array]:
             wanted = flags.repeat(part.shape[1] // flags.shape[1], axis=1)
         else:
             missing[rows] = np.isnan(part).sum(axis=1)
-        failed[rows] = (wanted & np.isinf(part)).any(axis=1) | ~(wanted & ~np.isnan(part)).any(
-            axis=1
-        )
+        has_value = (wanted & ~np.isnan(part)).any(axis=1)
+        failed[rows] = ~has_value | (wanted & np.isinf(part)).any(axis=1)
     return failed, missing
 
 
 def _data(opened: Opened, pairing: Pairing, outputs: Outputs, mask: Any) -> OperatorData:
     source, target, options = opened.source, opened.target, opened.options
-    ours, theirs = pairing.of_side(source), pairing.of_side(target)
+    ours, theirs, ids = pairing.of_side(source), pairing.of_side(target), pairing.ids
     if options.schema:
         inputs = options.schema.aligned_inputs(source.offer(ours))[0]
     else:
@@ -119,22 +118,15 @@ def _data(opened: Opened, pairing: Pairing, outputs: Outputs, mask: Any) -> Oper
         if key is not None:
             side = target if target.has(key) else source
             labels[role] = side.label(key)[pairing.of_side(side)]
-    ids = pairing.ids
     if is_by_point(coords, labelled.values.shape):
-        values = (
-            np.asarray(labelled.values) if mask is None else np.where(mask, labelled.values, np.nan)
-        )
+        values = np.where(True if mask is None else mask, labelled.values, np.nan)
         inputs, coords, values, labels = regroup(inputs, coords, values, labels)
-        labelled, mask, ids = (
-            Labelled(values),
-            ~np.isnan(values) if np.isnan(values).any() else None,
-            None,
-        )
-    inputs = (
-        {k: replace(own, ids=ids) for k, own in inputs.items()}
-        if isinstance(inputs, dict)
-        else replace(inputs, ids=ids)
-    )
+        observed = ~np.isnan(values)
+        labelled, mask = Labelled(values), None if observed.all() else observed
+    elif isinstance(inputs, dict):
+        inputs = {key: replace(own, ids=ids) for key, own in inputs.items()}
+    else:
+        inputs = replace(inputs, ids=ids)
     return OperatorData(
         inputs,
         coords,

@@ -42,6 +42,7 @@ SAVED = {
     "row numbers": text(label="{}"),
     "row names": text(before="case,a,b,c,d\n", label="run-{}"),
     "R": text(before='"a" "b" "c" "d"\n', separator=" ", label='"{}"'),
+    "few units": text(before="a,b,c,d\n,-,,\n"),
     "units": text(before="a,b,c,d\nK,-,-,-\n"),
 }
 

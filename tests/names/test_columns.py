@@ -120,12 +120,13 @@ def test_numbered_columns_do_not_swallow_their_neighbours():
 
 def test_every_column_is_used_or_named_with_the_reason(cli):
     more = {"notes": "ok", "started": pd.Timestamp("2024-05-01"), "spare": np.nan}
+    more["date"] = 45400
     saved(F.assign(**more), "f.csv"), saved(U.assign(solver="rk4", amp=F["amp"]), "u.csv")
     with pytest.warns(cd.CdeeponetWarning, match="Not used"):
         assert_read_as(cd.read("f.csv", "u.csv"))
     for command in (["inspect"], ["run", *QUICK, "--out", "o"]):
         said = cli(command[0], "f.csv", "u.csv", *command[1:]).stdout
-        for words in ("notes (remarks", "started (dates)", "spare (empty)", "solver (text"):
+        for words in ("notes (remarks", "started, date (dates)", "spare (empty)", "solver (text"):
             assert words in said
         assert "amp (repeats an input)" in said and "no coordinates found" in said
 

@@ -1,5 +1,6 @@
 """A table with typed columns, from a file or from a data frame."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -61,6 +62,8 @@ class Table:
         columns, kinds = {}, {}
         for name, (_, column) in zip(names, frame.items(), strict=True):
             columns[name], kinds[name] = cells.typed(column, decimal)
+            if _are_serial_dates(name, columns[name]):
+                kinds[name] = Kind.DATES
         unnamed = frozenset(names) - set(header)
         for name in unnamed:  # a separator at the end of each line, or a margin
             if kinds[name] is Kind.EMPTY and (any(header) or name in (names[0], names[-1])):
@@ -201,6 +204,12 @@ class Table:
             str(own).removesuffix(".0") if isinstance(own, float) else str(own) for own in distinct
         )
         return Text(codes, tuple(map(str.strip, texts)))
+
+
+def _are_serial_dates(name: str, column: pd.Series) -> bool:
+    """A spreadsheet's dates without their format: days since 1900, for the years 1954 to 2118."""
+    is_named_so = column.dtype.kind in "iuf" and "date" in re.split(r"[\W_]+", name.lower())
+    return is_named_so and bool(column.dropna().between(20_000, 80_000).all())
 
 
 def _is_unique(column: pd.Series) -> bool:

@@ -26,6 +26,7 @@ _UNIT = (
     r"[kMGmcµμunp]?(m|s|g|K|Pa|N|J|W|V|A|Hz|bar|L|l|mol|rad|T|eV|Ω)|°?[CF]|deg\w*|°|h|min|psi|rpm"
 )
 _UNITS = re.compile(rf"[-–—1%]?|[\[(].*[\])]|(1/)?(({_UNIT})(\^?-?\d|[²³])?[*/·. ]?)+")
+_NO_REMARK = re.compile(r"#([A-Z/0]{3,}[!?]?|\d+)")
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,9 @@ class Heading:
         above = [place for place in filled if place < first and body.is_header(rows[place])]
         if not above and first < len(rows):
             below = [rows[place] for place in filled if place > first]
-            if (
-                body.is_header_of_numbers(source, first, rows[first], below)
-                if header is None
-                else header
-            ):
-                above = [first]
+            if header is None:
+                header = body.is_header_of_numbers(source, first, rows[first], below)
+            above = [first] if header else []
         names, units, start = _above_the_runs(rows, above, first, body)
         if any(names[body.width :]):
             warn(
@@ -85,9 +83,7 @@ class Heading:
 def is_remark(row: Row) -> bool:
     """Not a spreadsheet's #N/A or #DIV/0!, nor an id such as #12."""
     first = row[0].strip() if row else ""
-    return first.startswith(("#", "%", "```")) and not re.fullmatch(
-        r"#([A-Z/0]{3,}[!?]?|\d+)", first
-    )
+    return first.startswith(("#", "%", "```")) and not _NO_REMARK.fullmatch(first)
 
 
 class _Body:
@@ -108,16 +104,16 @@ class _Body:
 
     def is_run(self, row: Row) -> bool:
         numbers, texts = self.counted(row)
-        return (
-            numbers > texts and not self.is_header(row) and 2 * sum(map(bool, row)) > sum(self.used)
-        )
+        mostly_filled = 2 * sum(map(bool, row)) > sum(self.used)
+        return numbers > texts and mostly_filled and not _are_units(row)
 
     def is_header(self, row: Row) -> bool:
+        """Or the row of units below one."""
+        if len(row) < self.width - 1:
+            return False
         numbers, texts = self.counted(row)
-        wide = len(row) >= self.width - 1 and 2 * sum(map(bool, row)) >= sum(self.used)
-        is_units = all(map(_UNITS.fullmatch, row)) and not all(cell in ("1", "") for cell in row)
-        is_units &= not numbers or not all(cell == "1" or is_missing(cell) for cell in row)
-        return wide and (texts > numbers or is_units or not any(self.numeric))
+        half_filled = 2 * sum(map(bool, row)) >= sum(self.used)
+        return _are_units(row) or (half_filled and (texts > numbers or not any(self.numeric)))
 
     def is_header_of_numbers(self, source: str, place: int, row: Row, below: list[Row]) -> bool:
         """For a first row that holds mostly numbers: whether they are coordinates."""
@@ -129,11 +125,8 @@ class _Body:
         firsts = self._values([own[0] for own in below])
         if not corner and len(below) and (not self.numeric[0] or _are_row_numbers(firsts)):
             return self.used[0]
-        if (
-            len(below) < 2
-            or not is_evenly_spaced(values)
-            or is_evenly_spaced(self._values(below[0]))
-        ):
+        stands_out = len(below) > 1 and not is_evenly_spaced(self._values(below[0]))
+        if not (stands_out and is_evenly_spaced(values)):
             return False
         if values[0] in (0, 1) and (np.diff(values) == 1).all():  # the numbers of the columns
             return True
@@ -161,6 +154,16 @@ def _counted(cells: Row) -> tuple[int, int]:
     return numbers, len(cells) - numbers - sum(map(is_missing, cells))
 
 
+def _are_units(row: Row) -> bool:
+    """1 is a unit too, but not where it may be a run's only value."""
+    may_be_run = "1" in row and all(cell == "1" or is_missing(cell) for cell in row)
+    return any(row) and not may_be_run and all(map(_UNITS.fullmatch, row))
+
+
+def _is_failed_run(row: Row, body: _Body) -> bool:
+    return len(row) == body.width and all(map(is_missing, row))
+
+
 def _are_row_numbers(values: Any) -> bool:
     return len(values) == len(set(values)) > 0 and not (values % 1).any()
 
@@ -185,15 +188,11 @@ def _above_the_runs(
     """The names, the units, and the first row below them."""
     if not above:
         start = first
-        while (
-            start and len(rows[start - 1]) == body.width and all(map(is_missing, rows[start - 1]))
-        ):
-            start -= 1  # runs that failed
-        return (
-            _header_in_remark(rows[start - 1], rows[start], body) if 0 < start < len(rows) else [],
-            [],
-            start,
-        )
+        while start and _is_failed_run(rows[start - 1], body):
+            start -= 1
+        has_row_above = 0 < start < len(rows)
+        names = _header_in_remark(rows[start - 1], rows[start], body) if has_row_above else []
+        return names, [], start
     last = rows[above[-1]]
     known_units = sum(bool(_UNITS.fullmatch(cell)) for cell in last)
     if len(above) > 1 and above[-2] == above[-1] - 1 and 2 * known_units > len(last):
