@@ -16,7 +16,8 @@ HEADS = ["point", "scale", "prob", "quantile", "bayesian", "ensemble"]
 @gpu
 @pytest.mark.parametrize(
     ("model", "head"),
-    [(m, h) for m in NETWORKS for h in HEADS] + [("kernel", h) for h in HEADS[:4]],
+    [(m, h) for m in NETWORKS for h in HEADS]
+    + [(m, h) for m in ("kernel", "gp") for h in HEADS[:4]],
 )
 def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_path):
     calibrated = cd.calibrate(cd.fit(TRAIN, model, head, steps=8), CAL)

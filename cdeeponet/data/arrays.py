@@ -4,6 +4,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from cdeeponet.errors import DataError, SettingsError
@@ -74,5 +75,18 @@ def evenly_spaced(n: int, most: int) -> Array:
 
 
 def side_by_side(columns: list[Array]) -> Array:
-    """Float64 `(N, columns)`. Each column stays in one piece, which makes the copy quick."""
+    """Float64 `(N, columns)`, with each column in one piece.
+
+    Columns that lie one after another in one array, as a table's often do, are not copied.
+    """
+    first = columns[0]
+    are_neighbours = first.base is not None and all(
+        own.base is first.base
+        and own.dtype == np.float64
+        and own.strides == (own.itemsize,)
+        and own.ctypes.data == first.ctypes.data + place * first.nbytes
+        for place, own in enumerate(columns)
+    )
+    if are_neighbours and len(columns) > 1:
+        return as_strided(first, (len(first), len(columns)), (first.itemsize, first.nbytes))
     return np.stack(columns, dtype=np.float64).T
