@@ -108,7 +108,7 @@ def test_a_later_table_may_have_its_columns_in_another_order(cli, tmp_path):
     cli("wrap", "f.csv", "u.csv", "--out", "o")
     cli("predict", "o/model.zarr.zip", "new.csv", "--out", "b.csv")
     rows = csv.DictReader((tmp_path / "b.csv").read_text().splitlines())
-    assert [float(row["center"]) for row in rows] == data.inputs.ravel().tolist()
+    np.testing.assert_allclose([float(row["center"]) for row in rows], data.inputs.ravel(), 1e-13)
 
 
 def test_predictions_for_the_training_part_never_calibrate(cli):

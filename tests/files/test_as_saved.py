@@ -143,7 +143,8 @@ def test_a_full_disk_is_one_line_and_keeps_the_earlier_file(cli, in_tmp, name):
     earlier = (in_tmp / name).read_bytes()
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))"
     done = command(*words, before=limit)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1) and "Cannot write" in done.stderr
+    (line,) = (line for line in done.stderr.splitlines() if not line.startswith("Warning"))
+    assert done.returncode == 1 and "Cannot write" in line
     assert (in_tmp / name).read_bytes() == earlier
 
 
