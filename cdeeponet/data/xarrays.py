@@ -1,6 +1,7 @@
 """xarray's objects as labelled arrays, with their conventions for missing values and time."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -128,7 +129,8 @@ def valid_values(variable: Any) -> Array:
     if values.dtype.kind == "f" and "scale_factor" not in encoding:
         # xarray misses a mark that was written in another type than the values.
         for mark in np.ravel(encoding.get("missing_value", [])):
-            values = np.where(values == values.dtype.type(mark), np.nan, values)
+            with suppress(ValueError):  # a word marks no number
+                values = np.where(values == values.dtype.type(mark), np.nan, values)
     if values.dtype.kind != "f" or encoding.get("_FillValue") is not None:
         return values
     stored = np.dtype(encoding.get("dtype", values.dtype)).str[1:]
