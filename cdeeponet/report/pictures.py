@@ -122,7 +122,8 @@ def draw_map(
         image: Any = axes.pcolormesh(grid[0][across], grid[1][up], field.T, **style)
     else:
         if plot.over_time:
-            shown, title = points[:, -1] == points[:, -1].max(), f"{title}, at the last time"
+            time = plot.liveliest_time
+            shown, title = points[:, -1] == time, f"{title}, at time {time:.3g}"
         image = axes.scatter(points[shown, 0], points[shown, 1], c=values[shown], s=12, **style)
     axes.set(title=title, xlabel=plot.axis(0), ylabel=plot.axis(1))
     axes.figure.colorbar(image, ax=axes)

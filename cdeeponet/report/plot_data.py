@@ -60,6 +60,13 @@ class PlotData:
         return domain.axes is None and len(domain.shape) == 2 and domain.dimension > 2
 
     @property
+    def liveliest_time(self) -> float:
+        """For times by nodes: the one at which the predictions differ most between nodes."""
+        fields = np.nan_to_num(self.center).reshape(-1, *self.band.domain.shape)
+        times = self.points[0, :: fields.shape[2], -1]
+        return float(times[fields.std(axis=2).mean(axis=0).argmax()])
+
+    @property
     def width(self) -> Array:
         width = self.upper - self.lower
         return np.where(np.isfinite(width), width, np.nan)
