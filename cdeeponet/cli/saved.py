@@ -59,10 +59,8 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
     kinds.MODEL.require_replaceable(out)
     with cd.together() as group:
         earlier, data, reading = _open(given)
-        given_runs, data = (
-            len(data),
-            earlier.operator.unseen(data.assuming(earlier.scorer.schema.equal_inputs)),
-        )
+        given_runs = len(data)
+        data = earlier.operator.unseen(data.assuming(earlier.scorer.schema.equal_inputs))
         inputs = shift_to and read_query(earlier.scorer.schema, Options(shift_to))[0]
         options = take_calibration(given, reading)
         calibrated = cd.calibrate(earlier.operator, data, shift_to=inputs, **options)

@@ -8,6 +8,7 @@ from math import prod
 
 import numpy as np
 
+from cdeeponet.data.arrays import squeezed
 from cdeeponet.data.categories import Column, encoded
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.matching import Finder, folded, listed, numbered, series_among
@@ -158,7 +159,7 @@ class Alignment:
 def _reshaped(values: Values, shape: tuple[int, ...]) -> Values:
     """In the model's shape, if that differs only in axes of length 1."""
     given = values.shape[1:]
-    if given == shape or [n for n in given if n > 1] != [n for n in shape if n > 1]:
+    if given == shape or squeezed(given) != squeezed(shape):
         return values
     return derived(lambda part: part.reshape(len(part), *shape), [values])
 

@@ -40,6 +40,11 @@ def require_numbers(array: Any, name: str) -> None:
         raise DataError(f"{name} is empty: its shape is {array.shape}.")
 
 
+def squeezed(shape: tuple[int, ...]) -> list[int]:
+    """A shape without its axes of length 1."""
+    return [size for size in shape if size != 1]
+
+
 def first_index(flags: Any) -> tuple[int, ...]:
     return tuple(int(i) for i in np.unravel_index(np.argmax(flags), flags.shape))
 

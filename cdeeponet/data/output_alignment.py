@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import TYPE_CHECKING, Any
 
+from cdeeponet.data.arrays import squeezed
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.matching import Finder
@@ -46,7 +47,7 @@ class OutputAlignment:
             return cls(
                 rearrangement.domain(domain), rearrangement.labels(ours), rearrangement, True
             )
-        same_size = _squeezed(given.values.shape[1:]) == _squeezed(schema.output_shape)
+        same_size = squeezed(given.values.shape[1:]) == squeezed(schema.output_shape)
         # Either side may have read its columns as a curve, and the other as outputs of their own.
         one_is_curve = grid is not None and () in (grid.shape, domain.shape)
         if grid and same_size and one_is_curve and (domain.coords is None or not domain.shape):
@@ -95,7 +96,3 @@ def _moving(places: Any, shape: tuple[int, ...]) -> Callable[[Any], Any]:
         return part.reshape(len(part), prod(shape))[:, places].reshape(len(part), *shape)
 
     return lambda values: derived(move, [values])
-
-
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [size for size in shape if size > 1]

@@ -19,7 +19,7 @@ from cdeeponet.files.hdf5_files import read_hdf5
 from cdeeponet.files.labelled_files import read_netcdf, read_zarr
 from cdeeponet.files.matlab_files import read_matlab
 from cdeeponet.files.numpy_files import read_npy, read_npz
-from cdeeponet.files.variable import FileOptions, Unread, Variable
+from cdeeponet.files.variable import COMPLEX, SPARSE, FileOptions, Unread, Variable
 from cdeeponet.paths import PathLike, reading
 
 WORKBOOKS, PARQUET = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq")
@@ -113,10 +113,10 @@ def _variable(path: Path, name: str, node: Any) -> Variable | Unread | None:
     if isinstance(node, Unread):
         return node
     if hasattr(node, "toarray") or "sparse" in str(getattr(node, "layout", "")):
-        return Unread("a sparse matrix. Save it as a full one")
+        return SPARSE
     dtype = getattr(node.values if isinstance(node, Variable) else node, "dtype", None)
     if str(dtype).removeprefix("torch.").startswith("complex"):
-        return Unread("complex. Save its real and imaginary parts as two channels")
+        return COMPLEX
     if hasattr(node, "detach") and node.numel():
         limits.check_arrays(path, [node])  # a tensor may repeat one stored value without end
         node = as_array(node, name)

@@ -11,7 +11,7 @@ from cdeeponet.data.stored import Source
 from cdeeponet.errors import FileError
 from cdeeponet.files import limits
 from cdeeponet.files.conventions import unpacked
-from cdeeponet.files.variable import FileOptions, Unread, Variable, library
+from cdeeponet.files.variable import SPARSE, FileOptions, Unread, Variable, library
 
 
 def datasets(path: Path) -> dict[str, Any]:
@@ -52,7 +52,7 @@ def read_new_matlab(path: Path) -> Any:
         if name.startswith("#") or kind == "char" or dataset.attrs.get("MATLAB_empty"):
             continue
         if "MATLAB_sparse" in dataset.parent.attrs:
-            found[name.rpartition("/")[0]] = Unread("a sparse matrix. Save it as a full one")
+            found[name.rpartition("/")[0]] = SPARSE
         elif "MATLAB_object_decode" in dataset.attrs:
             found[name] = Unread(f"a MATLAB {kind}. Save numbers, or text in a cell array")
         elif kind == "cell":

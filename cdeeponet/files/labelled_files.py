@@ -12,7 +12,7 @@ from cdeeponet.errors import FileError
 from cdeeponet.files import limits
 from cdeeponet.files.conventions import unpacked
 from cdeeponet.files.hdf5_files import datasets, refusing_unwritten
-from cdeeponet.files.variable import FileOptions, Unread, Variable, library
+from cdeeponet.files.variable import COMPLEX, FileOptions, Unread, Variable, library
 
 _LAZILY: dict[str, Any] = {
     "decode_times": False,  # which is done for each vector, so that one bad axis spoils no other
@@ -108,7 +108,7 @@ def variables(dataset: Any, options: FileOptions) -> dict[str, Variable | Unread
         if variable.dtype.kind in "biuf" and dims:
             found[str(name)] = replace(about, values=source_of(variable))
         elif variable.dtype.kind == "c":
-            found[str(name)] = Unread("complex. Save its real and imaginary parts as two channels")
+            found[str(name)] = COMPLEX
         elif len(dims) == 1 and variable.size:
             vector = vector_of(variable, from_first=dims == (name,) and not named)
             found[str(name)] = replace(

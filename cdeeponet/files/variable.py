@@ -33,6 +33,10 @@ class Unread:
     what: str
 
 
+COMPLEX = Unread("complex. Save its real and imaginary parts as two channels")
+SPARSE = Unread("a sparse matrix. Save it as a full one")
+
+
 @dataclass(frozen=True)
 class FileOptions:
     """What the readers of the formats need to know."""

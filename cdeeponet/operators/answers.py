@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, as_array, first_index, require_finite
+from cdeeponet.data.arrays import Array, as_array, first_index, require_finite, squeezed
 from cdeeponet.data.intake import is_frame, labelled_from
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.matching import Finder
@@ -60,7 +60,7 @@ def _in_layout(array: Array, query: Query, name: str) -> Array:
     n, domain = len(query), query.domain
     channels = max(1, array.size // (n * domain.size))
     accepted = [(n, *domain.shape, channels), (n, domain.size, channels)]
-    if _squeezed(array.shape) not in map(_squeezed, accepted):
+    if squeezed(array.shape) not in map(squeezed, accepted):
         hint = ""
         if array.shape[2:] == domain.shape:
             hint = " Axis 1 seems to hold the channels: wrap it with channels_first=True."
@@ -70,10 +70,6 @@ def _in_layout(array: Array, query: Query, name: str) -> Array:
         )
     # A copy, since a model may reuse its output buffer on the next call.
     return array.reshape(n, domain.size, channels).astype(np.float64)
-
-
-def _squeezed(shape: tuple[int, ...]) -> list[int]:
-    return [size for size in shape if size != 1]
 
 
 def _spread(values: Any, shape: tuple[int, ...], query: Query) -> Array:

@@ -23,9 +23,10 @@ def open_tables(
     if is_frame(source):
         return [Table.of_frame(source, f"the data frame of {' and '.join(roles)}")], {}
     suffix = Path(source).suffix.lower()
+    chosen: tuple[str, ...]
     with reading(source, f"a {suffix} file") as path:
         if path.is_dir():
-            collection, chosen = _folder(path, options), options.sheets[:0]
+            collection, chosen = _folder(path, options), ()
         elif suffix in WORKBOOKS:
             collection, chosen = read_workbook(path, options), options.sheets
             if len(chosen) == 2 and len(roles) == 1:

@@ -8,8 +8,8 @@ from torch import Tensor
 
 import cdeeponet as cd
 from cdeeponet import toolkit
-from cdeeponet_plugins.models.places import PlaceReader
 from cdeeponet_plugins.models.process import Covariance, factor_of
+from cdeeponet_plugins.models.solved_operator import SolvedOperator
 
 MOST_CHANNELS = 128
 NEIGHBOURS = 192
@@ -22,16 +22,13 @@ def features_of(facts: cd.Facts, parameters: Tensor) -> Tensor:
     return (torch.cat([parameters, logs], dim=1) - facts["feature_mean"]) / facts["feature_scale"]
 
 
-class GPOperator(toolkit.TensorOperator):
+class GPOperator(SolvedOperator):
     """A solved Gaussian process for each channel, of its values or of their logarithms."""
 
     def __init__(
         self, normaliser: toolkit.Normaliser, facts: cd.Facts, device: torch.device
     ) -> None:
-        super().__init__(normaliser, None, device)
-        # Laid out as they come back from a file, since the layout changes how sums round.
-        self.facts = {name: fact.to(device).contiguous() for name, fact in facts.items()}
-        self.reader = PlaceReader(self.facts)
+        super().__init__(normaliser, facts, None, device)
         self.covariances = [Covariance.of(own) for own in self.facts["settings"]]
         neighbours = self.facts["centres"][:NEIGHBOURS]
         self.factors = [factor_of(own.of_observations(neighbours)) for own in self.covariances]
@@ -80,10 +77,6 @@ class GPOperator(toolkit.TensorOperator):
         """Both as logarithms. The error of a logarithm is a share of the centre."""
         size = typical + torch.where(self.facts["in_logs"], center, 1).log()
         return torch.stack(torch.broadcast_tensors(size, variances.log()[:, None]), dim=-1)
-
-    def state(self) -> dict[str, Any]:
-        facts = {name: fact.cpu().numpy() for name, fact in self.facts.items()}
-        return {"normaliser": self.normaliser.state(), "facts": facts}
 
     @classmethod
     def restore(cls, state: dict[str, Any], parts: list[cd.Operator], device: str | None) -> Self:

@@ -8,23 +8,11 @@ import torch
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import ridge
-from cdeeponet_plugins.models.places import PlaceReader
+from cdeeponet_plugins.models.solved_operator import SolvedOperator
 
 
-class KernelOperator(toolkit.TensorOperator):
+class KernelOperator(SolvedOperator):
     """A solved kernel ridge regression: a weighted sum of kernels at the training inputs."""
-
-    def __init__(
-        self,
-        normaliser: toolkit.Normaliser,
-        facts: cd.Facts,
-        base: cd.Operator | None,
-        device: torch.device,
-    ) -> None:
-        super().__init__(normaliser, base, device)
-        # Laid out as they come back from a file, since the layout changes how sums round.
-        self.facts = {name: fact.to(device).contiguous() for name, fact in facts.items()}
-        self.reader = PlaceReader(self.facts)
 
     def encoded(self, batch: cd.Batch) -> cd.Batch:
         batch = super().encoded(batch)
@@ -46,10 +34,6 @@ class KernelOperator(toolkit.TensorOperator):
         typical_error = self.reader(typical_error.expand(len(batch), -1, -1), batch.points)
         found = torch.stack(torch.broadcast_tensors(typical_error, variance), dim=-1)
         return toolkit.Answer(center, error_features=found)
-
-    def state(self) -> dict[str, Any]:
-        facts = {name: fact.cpu().numpy() for name, fact in self.facts.items()}
-        return {"normaliser": self.normaliser.state(), "facts": facts}
 
     @classmethod
     def restore(cls, state: dict[str, Any], parts: list[cd.Operator], device: str | None) -> Self:

@@ -1,0 +1,29 @@
+"""What the models share that are solved for and not trained by steps."""
+
+from typing import Any
+
+import torch
+
+import cdeeponet as cd
+from cdeeponet import toolkit
+from cdeeponet_plugins.models.places import PlaceReader
+
+
+class SolvedOperator(toolkit.TensorOperator):
+    """An operator whose whole solution is in `facts`, at the places of the training outputs."""
+
+    def __init__(
+        self,
+        normaliser: toolkit.Normaliser,
+        facts: cd.Facts,
+        base: cd.Operator | None,
+        device: torch.device,
+    ) -> None:
+        super().__init__(normaliser, base, device)
+        # Laid out as they come back from a file, since the layout changes how sums round.
+        self.facts = {name: fact.to(device).contiguous() for name, fact in facts.items()}
+        self.reader = PlaceReader(self.facts)
+
+    def state(self) -> dict[str, Any]:
+        facts = {name: fact.cpu().numpy() for name, fact in self.facts.items()}
+        return {"normaliser": self.normaliser.state(), "facts": facts}
