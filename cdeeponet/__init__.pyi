@@ -33,6 +33,7 @@ from .interfaces.problem import Problem as Problem
 from .interfaces.score import ScoreFunction as ScoreFunction
 from .interfaces.settings import Settings as Settings
 from .interfaces.settings import Training as Training
+from .one_step import fit_and_calibrate as fit_and_calibrate
 from .operators.blend import Blend as Blend
 from .operators.given import Given as Given
 from .operators.operator import Operator as Operator

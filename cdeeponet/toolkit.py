@@ -20,6 +20,7 @@ from cdeeponet.networks.torch_state import choose_device, seeded
 from cdeeponet.networks.weights import as_real
 from cdeeponet.operators.interval_score import interval_score
 from cdeeponet.operators.origin import Origin
+from cdeeponet.operators.solvable import Regression, Solvable
 from cdeeponet.training.frozen import Frozen
 from cdeeponet.training.gradient import NetworkTraining, TrainedNetwork
 from cdeeponet.training.job import Job
@@ -39,7 +40,9 @@ __all__ = [
     "NetworkTraining",
     "Normaliser",
     "Origin",
+    "Regression",
     "Schedule",
+    "Solvable",
     "TensorOperator",
     "TrainedNetwork",
     "Validated",

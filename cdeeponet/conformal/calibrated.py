@@ -12,6 +12,7 @@ import numpy as np
 from cdeeponet import registry
 from cdeeponet.conformal.band import UNFAMILIAR, Band
 from cdeeponet.conformal.folds import Folds
+from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.metrics import Metrics
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.online import Online
@@ -132,6 +133,24 @@ class Calibrated:
         _, _, metrics = self.compare(test, alpha, delta)
         return metrics
 
+    def leave_one_out(
+        self, data: OperatorData, alpha: float = 0.05, delta: float | None = None
+    ) -> Metrics:
+        """Figures that cost no test set. Each calibration function is predicted by a model that
+        has not seen it, and gets its band from the other calibration functions.
+
+        The errors and widths are fair estimates for new functions. The coverage meets the level by
+        construction, so it cannot show that new functions are unlike these.
+
+        Args:
+            data: The functions that this model was made from, or those that calibrated it.
+        """
+        from cdeeponet.conformal.left_out import left_out  # which builds on this module
+
+        require_data(data, "data")
+        model, cal = left_out(self, data)
+        return model.evaluate(cal, alpha, delta)
+
     def assess(
         self, test: OperatorData, alpha: float = 0.05, delta: float | None = None
     ) -> tuple[Band, Metrics]:
@@ -145,9 +164,10 @@ class Calibrated:
         """Without `keep`, the band's arrays hold only the first function."""
         require_data(test, "test")
         test = self.aligned(test)
-        if trained := int(self.operator.origin.has_trained_on(test).sum()):
-            warn(f"{trained} of the test functions were used in training: the figures flatter.")
-        self._warn_of_reuse(test)
+        if not self.rule.leaves_out:
+            if trained := int(self.operator.origin.has_trained_on(test).sum()):
+                warn(f"{trained} of the test functions were used in training: the figures flatter.")
+            self._warn_of_reuse(test)
         request = self._request(test, alpha, delta)
         reach = self._reach(request)
         tally = Tally(self.scorer, test, self.operator.origin.plausible)
@@ -157,7 +177,7 @@ class Calibrated:
             kept = kept or tuple(end[:1] for end in ends)
         assert kept is not None
         band = self._band(request, reach, kept)
-        return band, tally, tally.metrics(band, *self._laws(request, reach))
+        return band, tally, tally.metrics(band, *self._laws(request, reach), self.rule.leaves_out)
 
     def report(
         self, test: OperatorData, path: PathLike, alpha: float = 0.05, delta: float | None = None
@@ -372,7 +392,10 @@ class Calibrated:
         )
 
     def __repr__(self) -> str:
+        score = (
+            "leave-one-out" if isinstance(self.rule, Full) else registry.name_of(self.scorer.score)
+        )
         return (
             f"Calibrated({self.operator.origin.description}, "
-            f"{registry.name_of(self.scorer.score)} score, {self.scorer.guarantee.name} guarantee)"
+            f"{score} score, {self.scorer.guarantee.name} guarantee)"
         )

@@ -46,6 +46,8 @@ class Metrics:
     """The largest test value less the smallest."""
     mixed_units: bool = False
     """Whether the outputs are several single numbers, so that only their own figures tell."""
+    left_out: bool = False
+    """Whether the functions are calibration functions, each left out in turn, and no test set."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values; what is not finite becomes None."""
@@ -67,7 +69,7 @@ class Metrics:
             "Relative L2 error": f"{self.relative_l2:.3g}",
         }
         return {
-            "Test functions": f"{self.functions}",
+            "Functions left out" if self.left_out else "Test functions": f"{self.functions}",
             "Values inside": f"{self.coverage:.1%}",
             "Functions wholly inside": f"{self.function_coverage:.1%}",
             **{

@@ -56,7 +56,8 @@ class Online(Thresholds):
             return rule
         if not isinstance(rule, Split) or rule.grouped:
             raise GuaranteeError(
-                "Online updates start from a calibration without groups, weights or folds."
+                "Online updates start from a calibration without groups, weights or folds, whose "
+                "functions did not train. Use fit and calibrate, or run with --split."
             )
         if rate is not None and not 0 < rate < math.inf:
             raise SettingsError(f"rate must be a positive number; got {rate!r}.")

@@ -1,11 +1,11 @@
-"""How thresholds are chosen: from held-out functions, online, or across folds."""
+"""How thresholds are chosen: from held-out functions, online, across folds, or in full."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -65,6 +65,9 @@ class Law:
 
 
 class Rule(ABC):
+    leaves_out: ClassVar[bool] = False
+    """Whether it answers for the calibration functions, each from the others."""
+
     @property
     def groups(self) -> list[str]:
         """Those that have thresholds of their own."""

@@ -93,7 +93,7 @@ class Tally:
     def __getitem__(self, figure: str) -> Array:
         return np.concatenate(self.figures[figure])
 
-    def metrics(self, band: Band, law: Law, by_group: dict[Any, Law]) -> Metrics:
+    def metrics(self, band: Band, law: Law, by_group: dict[Any, Law], left_out: bool) -> Metrics:
         """`band` gives the level, the promise and the shape; it need not hold every function.
         `by_group` has the law of each group that was promised its own coverage."""
         kept, width = nan_mean(self["kept"], 1), float(self["widths"].mean())
@@ -112,7 +112,9 @@ class Tally:
                 names, accuracy.error, accuracy.error_of_mean, widths, accuracy.range
             ),
         ]
-        if failing := self._failing_parts(by_group or {None: law}, names):
+        if left_out:
+            words[0] = verdict.of_leaving_out(len(kept))
+        elif failing := self._failing_parts(by_group or {None: law}, names):
             words[0] = verdict.of_parts(by_unit.mean(), failing)
         if self["diverged"].any():
             words.append(verdict.of_divergence(self.data.named(self["diverged"])))
@@ -144,6 +146,7 @@ class Tally:
             error_of_mean_by_channel=accuracy.error_of_mean.tolist(),
             width_by_channel=widths.tolist(),
             range_by_channel=accuracy.range.tolist(),
+            left_out=left_out,
             mixed_units=band.labels.separate and band.channels > 1,
         )
 

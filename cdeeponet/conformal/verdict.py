@@ -43,6 +43,16 @@ def of_coverage(
     return verdict
 
 
+def of_leaving_out(functions: int) -> str:
+    """In place of a verdict on the coverage, which leaving out cannot test."""
+    return (
+        f"No test set was held back. These figures are for the {functions} calibration functions, "
+        "each predicted without itself and given its band by the others. Errors and widths are "
+        "fair for new functions; the coverage meets the level by construction, and is no test of "
+        "it."
+    )
+
+
 def of_parts(coverage: float, failing: dict[str, float]) -> str:
     """For groups or channels that fall short of their own promises."""
     listed = "; ".join(f"{part} ({own:.1%})" for part, own in failing.items())

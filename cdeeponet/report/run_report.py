@@ -48,9 +48,10 @@ def run_report(
         shown = np.union1d(shown[~tally["diverged"][shown]], [worst])  # one would flatten the rest
         calibrated = replace(calibrated, operator=_remembering(calibrated.operator))
         sections = _bands(calibrated, test.block(shown), shown, alpha, delta)
-        sections.append(_levels(calibrated, sample, alpha, delta))
-    if stride > 1:
-        sections[-2].text += f" Pictures show one function in {stride}, and the worst."
+        if stride > 1:
+            sections[-1].text += f" Pictures show one function in {stride}, and the worst."
+        if not metrics.left_out:  # whose coverage follows every level by construction
+            sections.append(_levels(calibrated, sample, alpha, delta))
     results = Section(title="Results", text=metrics.verdict, rows=[metrics.rows()])
     outputs = Section(
         title="How good the surrogate is",
@@ -152,7 +153,7 @@ def _novelty(band: Band) -> Section:
     listed = ", ".join(f"{ids[row]} (p = {band.p_values[row]:.2g})" for row in lowest)
     verdict = UNFAMILIAR if band.unfamiliar else "Nothing flags these inputs as a whole."
     section = Section(
-        title="Unfamiliar inputs", text=f"{verdict} The most unusual test functions: {listed}."
+        title="Unfamiliar inputs", text=f"{verdict} The most unusual functions: {listed}."
     )
     with section.picture(
         "How usual each input is among the calibration inputs. The most usual may tie at 1.",

@@ -33,7 +33,42 @@ def migrated(tree: Tree, version: int) -> Tree:
         tree = tree | {"operator": _operator_in_version_4(tree["operator"])}
     if version < 5:
         tree = _to_version_5(tree)
+    if version < 6:
+        tree = tree | {"operator": _operator_in_version_6(tree["operator"])}
     return tree
+
+
+def _operator_in_version_6(old: Tree) -> Tree:
+    new = old | {"parts": tuple(map(_operator_in_version_6, old["parts"]))}
+    if (old["package"], old["name"]) == ("cdeeponet", "gp"):
+        new["state"] = old["state"] | {"facts": _gp_in_version_6(old["state"]["facts"])}
+    return new
+
+
+def _gp_in_version_6(old: Tree) -> Tree:
+    """Version 5 set logarithms beside the parameters, and had neither bends nor an amplitude.
+
+    It took exp(f) for outputs, which is knee · sinh(f + log(2 / knee)) for a knee far below them.
+    """
+    facts = dict(old)
+    logged, in_logs, floor, (low, high) = map(
+        facts.pop, ("logged", "in_logs", "floor", "log_range")
+    )
+    count = len(old["feature_mean"]) - len(logged)
+    singles, closeness = np.split(old["settings"], [4], axis=1)
+    none = np.zeros_like(closeness)
+    shift = np.where(in_logs, 20 - low, 0)
+    top = np.where(in_logs, high + shift, 0)
+    return facts | {
+        "columns": np.r_[np.arange(count), logged],
+        "least": np.r_[np.zeros(count), old["least"]],
+        "feature_size": np.ones(count + len(logged)),
+        "centres": np.hstack([old["centres"], np.zeros_like(old["centres"])]),
+        "settings": np.hstack([singles, none[:, :1], closeness, none, none - 1000, none]),
+        "mean": old["mean"] + shift,
+        "warp": np.stack([np.where(in_logs, 2 * np.exp(-shift), 0), top]),
+        "limits": np.where(in_logs, [low + shift, top], [floor, np.full_like(floor, np.inf)]),
+    }
 
 
 def _to_version_5(tree: Tree) -> Tree:

@@ -8,6 +8,7 @@ from typing import Any
 from cdeeponet import registry
 from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.folds import Folds
+from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.online import Online
 from cdeeponet.conformal.points.support import Support
@@ -31,6 +32,7 @@ _RULES: dict[str, Callable[[dict[str, Any]], Rule]] = {
     "shifted": Shifted.restore,
     "online": Online.restore,
     "folds": Folds.restore,
+    "full": Full.restore,
 }
 
 

@@ -1,14 +1,19 @@
 """What the `gp` model fits."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import cdeeponet as cd
 from cdeeponet import toolkit
-from cdeeponet_plugins.models.process import Covariance, factor_of
+from cdeeponet_plugins.models.covariance import Covariance, factor_of
+from cdeeponet_plugins.models.output_warp import OutputWarp
+from cdeeponet_plugins.models.parameters import standardised
 from cdeeponet_plugins.models.solved_operator import SolvedOperator
 
 MOST_CHANNELS = 128
@@ -17,21 +22,22 @@ NEIGHBOURS = 192
 
 
 def features_of(facts: cd.Facts, parameters: Tensor) -> Tensor:
-    """The parameters beside the logarithms of those that span decades, all standardised."""
-    logs = parameters[:, facts["logged"]].maximum(facts["least"]).log()
-    return (torch.cat([parameters, logs], dim=1) - facts["feature_mean"]) / facts["feature_scale"]
+    """The rows that a `Covariance` takes."""
+    sizes = parameters[:, facts["columns"]] / facts["feature_size"]
+    return torch.cat([standardised(facts, parameters), sizes], dim=1)
 
 
-class GPOperator(SolvedOperator):
-    """A solved Gaussian process for each channel, of its values or of their logarithms."""
+class GPOperator(SolvedOperator, toolkit.Solvable):
+    """A solved Gaussian process for each channel, of its values or of a warp of them."""
 
     def __init__(
         self, normaliser: toolkit.Normaliser, facts: cd.Facts, device: torch.device
     ) -> None:
         super().__init__(normaliser, facts, None, device)
-        self.covariances = [Covariance.of(own) for own in self.facts["settings"]]
+        self.kernels = [Covariance.of(own) for own in self.facts["settings"]]
+        self.warp = OutputWarp(*self.facts["warp"])
         neighbours = self.facts["centres"][:NEIGHBOURS]
-        self.factors = [factor_of(own.of_observations(neighbours)) for own in self.covariances]
+        self.factors = [factor_of(own.of_observations(neighbours)) for own in self.kernels]
 
     def encoded(self, batch: cd.Batch) -> cd.Batch:
         batch = super().encoded(batch)
@@ -44,39 +50,73 @@ class GPOperator(SolvedOperator):
     def answer(self, batch: cd.Batch, features: bool) -> toolkit.Answer:
         """The error features are the typical error at each value, and the predictive variance."""
         facts, fields, variances = self.facts, [], []
-        for channel, covariance in enumerate(self.covariances):
-            between = covariance(batch.inputs, facts["centres"])
-            fields.append(
-                between @ facts["coefficients"][channel] + batch.inputs @ facts["slopes"][channel]
-            )
+        z = batch.inputs.chunk(2, dim=1)[0]
+        for channel, kernel in enumerate(self.kernels):
+            between = kernel(batch.inputs, facts["centres"])
+            fields.append(between @ facts["coefficients"][channel] + z @ facts["slopes"][channel])
             if features:
                 variances.append(self.variance(channel, batch.inputs, between[:, :NEIGHBOURS]))
         field = self.reader(torch.stack(fields, dim=-1) + facts["mean"], batch.points)
-        center = self.unwarped(field)
         if not features:
-            return toolkit.Answer(center)
+            return toolkit.Answer(self.center(field))
         typical = self.reader(facts["typical"].expand(len(batch), -1, -1), batch.points)
-        found = self.error_features(center, typical, torch.stack(variances, dim=-1))
-        return toolkit.Answer(center, error_features=found)
+        found = self.error_features(field, typical, torch.stack(variances, dim=-1))
+        return toolkit.Answer(self.center(field), error_features=found)
 
     def variance(self, channel: int, x: Tensor, to_neighbours: Tensor) -> Tensor:
         explained = torch.linalg.solve_triangular(
             self.factors[channel], to_neighbours.T, upper=False
         )
-        prior = self.covariances[channel].variance(x)
+        prior = self.kernels[channel].variance(x)
         return (prior - explained.square().sum(0)).maximum(1e-13 * prior)
 
-    def unwarped(self, field: Tensor) -> Tensor:
+    def center(self, field: Tensor) -> Tensor:
         """From `(N, P, C)` values of the processes to those of the outputs."""
-        low, high = self.facts["log_range"]
-        return torch.where(
-            self.facts["in_logs"], field.clamp(low, high).exp(), field.maximum(self.facts["floor"])
-        )
+        return self.warp.inverse(field.clamp(*self.facts["limits"]))
 
-    def error_features(self, center: Tensor, typical: Tensor, variances: Tensor) -> Tensor:
+    def error_features(self, field: Tensor, typical: Tensor, variances: Tensor) -> Tensor:
         """Both as logarithms. The error of a logarithm is a share of the centre."""
-        size = typical + torch.where(self.facts["in_logs"], center, 1).log()
+        size = typical + self.warp.log_slope(field.clamp(*self.facts["limits"]))
         return torch.stack(torch.broadcast_tensors(size, variances.log()[:, None]), dim=-1)
+
+    def solved_for(self, data: cd.OperatorData) -> Self:
+        batch = self.encoded(self.normaliser.labelled(data))
+        assert batch.targets is not None
+        y = self.warp(batch.targets) - self.facts["mean"]
+        coefficients = [
+            torch.cholesky_solve(own, factor_of(kernel.of_observations(batch.inputs)))
+            for own, kernel in zip(y.unbind(-1), self.kernels, strict=True)
+        ]
+        solution = {
+            "centres": batch.inputs,
+            "coefficients": torch.stack(coefficients),
+            "slopes": torch.zeros_like(self.facts["slopes"]),
+        }
+        return type(self)(self.normaliser, self.facts | solution, self.device)
+
+    def regressions(self) -> Iterator[toolkit.Regression]:
+        for channel, factor in enumerate(self._whole_factors):
+            yield toolkit.Regression(
+                factor,
+                self.facts["coefficients"][channel, ..., None].cpu().numpy(),
+                self.facts["typical"][:, channel, None].exp().cpu().numpy(),
+                partial(self._outputs, channel),
+            )
+
+    def covariances(self, query: cd.Query) -> Iterator[tuple[cd.Array, cd.Array]]:
+        x = self.encoded(self.normaliser.batch(query)).inputs
+        for kernel in self.kernels:
+            yield kernel(x, self.facts["centres"]).cpu().numpy(), kernel.variance(x).cpu().numpy()
+
+    @cached_property
+    def _whole_factors(self) -> list[cd.Array]:
+        centres = self.facts["centres"]
+        return [factor_of(own.of_observations(centres)).cpu().numpy() for own in self.kernels]
+
+    def _outputs(self, channel: int, values: cd.Array) -> cd.Array:
+        field = torch.from_numpy(values).to(self.device) + self.facts["mean"][:, channel, None]
+        found = self.warp.channel(channel).inverse(field).cpu().numpy()
+        return np.asarray(found * self.normaliser.targets.scale[channel])
 
     @classmethod
     def restore(cls, state: dict[str, Any], parts: list[cd.Operator], device: str | None) -> Self:

@@ -10,8 +10,10 @@ from torch import Tensor
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import ridge
+from cdeeponet_plugins.models.gp import GP
 from cdeeponet_plugins.models.kernel_operator import KernelOperator
 from cdeeponet_plugins.models.leave_one_out import rows_to_solve
+from cdeeponet_plugins.models.parameters import are_parameters
 from cdeeponet_plugins.models.places import places_of
 
 _TUNING_FUNCTIONS, _PROBES = 450, 32
@@ -41,7 +43,19 @@ class Kernel(cd.OperatorModel):
     def suits(self, data: cd.OperatorData) -> bool:
         return data.domain.shared and not data.masked
 
+    def sized_for(self, data: cd.OperatorData) -> cd.OperatorModel:
+        """On parameters it is the `gp` model, which weighs and warps each one of them."""
+        given = (
+            {"tuning_steps": self.tuning_steps} if "tuning_steps" in self.model_fields_set else {}
+        )
+        process = GP(runs=self.rank, training=self.training, **given)
+        if are_parameters(data.query) and len(data) <= self.rank and process.suits(data):
+            return process
+        return self
+
     def fit(self, data: cd.OperatorData, context: cd.Context) -> toolkit.Validated:
+        if isinstance(model := self.sized_for(data), GP):
+            return model.fit(data, context)
         if not self.suits(data):
             raise cd.SettingsError(
                 "The kernel model needs every function observed on one whole grid. "

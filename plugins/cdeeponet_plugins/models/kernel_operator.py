@@ -1,17 +1,24 @@
 """What the kernel model fits."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import ridge
+from cdeeponet_plugins.models.covariance import factor_of
 from cdeeponet_plugins.models.solved_operator import SolvedOperator
 
+_LEAST_RIDGE = 1e-13
+"""As a share of the prior variance, for a Cholesky factor to exist."""
 
-class KernelOperator(SolvedOperator):
+
+class KernelOperator(SolvedOperator, toolkit.Solvable):
     """A solved kernel ridge regression: a weighted sum of kernels at the training inputs."""
 
     def encoded(self, batch: cd.Batch) -> cd.Batch:
@@ -35,8 +42,45 @@ class KernelOperator(SolvedOperator):
         found = torch.stack(torch.broadcast_tensors(typical_error, variance), dim=-1)
         return toolkit.Answer(center, error_features=found)
 
+    def solved_for(self, data: cd.OperatorData) -> Self:
+        facts, batch = self.facts, self.encoded(self.normaliser.labelled(data))
+        assert batch.targets is not None
+        y = (batch.targets - facts["per_point"].chunk(2, dim=1)[0]).flatten(1)
+        size = ridge.prior_variance(facts["centres"], facts["shape"]).mean()
+        solution = {"centres": batch.inputs, "ridge": facts["ridge"].maximum(_LEAST_RIDGE * size)}
+        factor = _factor(facts | solution)
+        identity = torch.eye(len(y)).to(y)
+        solution["coefficients"] = torch.cholesky_solve(y, factor)
+        solution["root"] = torch.linalg.solve_triangular(factor.T, identity, upper=True)
+        return type(self)(self.normaliser, facts | solution, None, self.device)
+
+    def regressions(self) -> Iterator[toolkit.Regression]:
+        mean, typical = (own.cpu().numpy() for own in self.facts["per_point"].chunk(2, dim=1))
+        scaling = self.normaliser.targets
+        yield toolkit.Regression(
+            self._whole_factor,
+            self.facts["coefficients"].unflatten(1, mean.shape).cpu().numpy(),
+            np.exp(typical),
+            lambda values: (values + mean) * scaling.scale + scaling.shift,
+        )
+
+    def covariances(self, query: cd.Query) -> Iterator[tuple[cd.Array, cd.Array]]:
+        facts, x = self.facts, self.encoded(self.normaliser.batch(query)).inputs
+        prior = ridge.prior_variance(x, facts["shape"]) + facts["ridge"]
+        yield ridge.gram(x, facts["centres"], facts["shape"]).cpu().numpy(), prior.cpu().numpy()
+
+    @cached_property
+    def _whole_factor(self) -> cd.Array:
+        return _factor(self.facts).cpu().numpy()
+
     @classmethod
     def restore(cls, state: dict[str, Any], parts: list[cd.Operator], device: str | None) -> Self:
         facts = {name: torch.from_numpy(fact) for name, fact in state["facts"].items()}
         normaliser = toolkit.Normaliser.restore(state["normaliser"])
         return cls(normaliser, facts, parts[0] if parts else None, toolkit.choose_device(device))
+
+
+def _factor(facts: cd.Facts) -> torch.Tensor:
+    matrix = ridge.gram(facts["centres"], facts["centres"], facts["shape"])
+    matrix.diagonal().add_(facts["ridge"])
+    return factor_of(matrix)

@@ -1,0 +1,82 @@
+"""How many of a study's runs calibrate, and which."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cdeeponet.conformal.rank import calibration_size, exact
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.labels import rows_by_group
+from cdeeponet.data.repeats import IF_TIES
+from cdeeponet.errors import GuaranteeError
+
+FEW_RUNS = 500
+"""With no more than these, every run counts: `run` keeps none for a test, and a closed form is
+solved for all of them."""
+_FEWEST_IN_TRAINING = 5
+_LARGEST_SHARE = 0.4
+_LEVELS = [number / 10**digits for digits in range(7, 1, -1) for number in range(10, 100)]
+
+
+@dataclass(frozen=True)
+class Allotment:
+    alpha: float
+    delta: float | None
+    averaged: bool
+    """Whether a unit can keep the promise in part."""
+    generous: bool
+    """Whether each calibration function is worth less than one, or more certainty is wanted."""
+
+    @property
+    def fewest_in_calibration(self) -> int:
+        """One more than a finite band needs, so that each can be left out in turn."""
+        return calibration_size(self.alpha, self.delta, self.averaged) + 1
+
+    def calibration_units(self, units: int) -> int:
+        """About √(N / α) of N: the band's excess falls as 1 / (n α), and the error that training
+        loses grows as n / N. A multiple of the fewest wastes least in rounding the rank."""
+        wanted = math.sqrt(units / exact(self.alpha)) * (2 if self.generous else 1)
+        step = self.fewest_in_calibration
+        return step * max(1, int(min(wanted, _LARGEST_SHARE * units) / step))
+
+    def parts(self, data: OperatorData, seed: int) -> tuple[OperatorData, OperatorData]:
+        """The functions that train, and those that calibrate, drawn at random from each group.
+
+        Raises `GuaranteeError` if there are too few.
+        """
+        groups = {group: data[rows] for group, rows in rows_by_group(data.groups).items()}
+        counts = {group: len(own.representatives) for group, own in groups.items()}
+        shares = {}
+        for group, count in counts.items():
+            self._require_enough(data, count, group)
+            shares[group] = self.calibration_units(count) / count
+        if len(groups) == 1 or sum(counts.values()) > len(data.representatives):
+            # A unit that spans groups must stay whole, so the groups are not dealt out apart.
+            train, cal = data.split(1 - max(shares.values()), max(shares.values()), seed=seed)
+            return train, cal
+        drawn = [own.split(1 - shares[g], shares[g], seed=seed)[1] for g, own in groups.items()]
+        calibrates = np.isin(data.places, np.concatenate([own.places for own in drawn]))
+        train, cal = data[~calibrates], data[calibrates]
+        train.dealt_together = cal.dealt_together = max(own.dealt_together for own in drawn)
+        return train, cal
+
+    def _require_enough(self, data: OperatorData, units: int, group: str | None) -> None:
+        def allows(alpha: float) -> bool:
+            return replace(self, alpha=alpha).fewest_in_calibration + _FEWEST_IN_TRAINING <= units
+
+        if allows(self.alpha):
+            return
+        level = f"alpha={self.alpha}" + (f" with delta={self.delta}" if self.delta else "")
+        where = "" if group is None else f" in group {group!r}"
+        place = bisect_left(_LEVELS, True, key=allows)
+        smallest = "These allow no alpha."
+        if place < len(_LEVELS):
+            smallest = f"The smallest alpha that these allow is {_LEVELS[place]:g}."
+        advice = f" {IF_TIES}" if data.has_replicates and not data.equal_inputs else ""
+        raise GuaranteeError(
+            f"{level} needs at least {self.fewest_in_calibration + _FEWEST_IN_TRAINING} "
+            f"independent runs ({self.fewest_in_calibration} to calibrate and "
+            f"{_FEWEST_IN_TRAINING} to train), but there are {units}{where}. {smallest}{advice}"
+        )

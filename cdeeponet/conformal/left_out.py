@@ -1,0 +1,98 @@
+"""Figures that cost no test set: each calibration function gets its band from the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cdeeponet.conformal.calibrated import Calibrated
+from cdeeponet.conformal.calibration import rule_for
+from cdeeponet.conformal.full import Full, FullLeftOut
+from cdeeponet.conformal.rule import Law, Request, Thresholds
+from cdeeponet.conformal.scored import Scored
+from cdeeponet.conformal.shift import Shifted
+from cdeeponet.conformal.split import Split
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.stored import view
+from cdeeponet.errors import GuaranteeError
+
+_MOST_SINGLY, _PARTS = 100, 10
+"""Beyond so many units, they are left out in so many parts."""
+_OTHER_FUNCTIONS = (
+    "These functions do not hold those that calibrated this model. Pass the data that it was made "
+    "from, or use evaluate for new functions."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class SplitLeftOut(Thresholds):
+    """For the calibration functions themselves: the threshold that each gets from the others."""
+
+    leaves_out = True
+
+    whole: Split | Shifted
+    without: list[Thresholds]
+    """The rule without each part."""
+    part_of: dict[int, int]
+    """By fingerprint."""
+
+    @property
+    def groups(self) -> list[str]:
+        return self.whole.groups
+
+    def thresholds(self, request: Request) -> Array:
+        parts = np.array([self.part_of[own] for own in request.query.fingerprints.tolist()])
+        q = np.repeat(self.whole.thresholds(request.take(slice(1))), len(parts), axis=0)
+        for part in np.unique(parts):
+            rows = np.flatnonzero(parts == part)
+            q[rows] = self.without[part].thresholds(request.take(rows))
+        return q
+
+    def promise(self, claim: Callable[[str], str], request: Request) -> str:
+        return self.whole.promise(claim, request)
+
+    def law(self, request: Request) -> Law:
+        return self.whole.law(request)
+
+    def state(self) -> dict[str, Any]:
+        return self.whole.state()
+
+
+def left_out(calibrated: Calibrated, data: OperatorData) -> tuple[Calibrated, OperatorData]:
+    """The calibration functions among these, and a model that answers for them alone."""
+    data, rule = calibrated.aligned(data), calibrated.rule
+    if isinstance(rule, Full):
+        own = np.isin(data.query.fingerprints, rule.fingerprints)
+        cal = data[own | ~calibrated.operator.origin.has_trained_on(data)]
+        if len(cal) != rule.size or not calibrated.sample.found_in(cal):
+            raise GuaranteeError(_OTHER_FUNCTIONS)
+        return replace(calibrated, rule=FullLeftOut(rule.fingerprints, rule.diverged)), cal
+    if not isinstance(rule, Split | Shifted):
+        raise GuaranteeError("After CV+ or an update, only new functions can evaluate a model.")
+    cal = calibrated.operator.unseen(data)
+    if not calibrated.sample.found_in(cal):
+        raise GuaranteeError(_OTHER_FUNCTIONS)
+    return replace(calibrated, rule=_without_each_part(calibrated, rule, cal)), cal
+
+
+def _without_each_part(
+    calibrated: Calibrated, rule: Split | Shifted, cal: OperatorData
+) -> SplitLeftOut:
+    operator, scorer = calibrated.operator, calibrated.scorer
+    scored, ratio = Scored.of(operator, cal, scorer.score, scorer), getattr(rule, "ratio", None)
+    # Equal inputs are left out together, since a band is asked for by its input.
+    _, first, same = np.unique(cal.query.fingerprints, return_index=True, return_inverse=True)
+    units = np.unique(cal.units[first][same], return_inverse=True)[1]
+    parts = units if units.max() < _MOST_SINGLY else units % _PARTS
+    if not parts.any():
+        raise GuaranteeError("Leaving one out needs calibration functions with different inputs.")
+    without = []
+    for part in range(parts.max() + 1):
+        rows = np.flatnonzero(parts != part)
+        worst = None if scored.worst is None else scored.worst[rows]
+        others = replace(scored, scores=view(scored.scores, rows), worst=worst)
+        without.append(rule_for(operator, cal[rows], others, ratio))
+    part_of = dict(zip(cal.query.fingerprints.tolist(), parts.tolist(), strict=True))
+    return SplitLeftOut(rule, without, part_of)

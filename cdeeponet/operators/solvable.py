@@ -1,0 +1,46 @@
+"""Operators that are a kernel ridge regression, and so have an exact full-conformal band."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.query import Query
+from cdeeponet.operators.operator import Operator
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The solution for `c` neighbouring channels that share a kernel, over `m` functions."""
+
+    factor: Array
+    """`(m, m)`: the lower Cholesky factor of the kernel matrix K, with its ridge."""
+    coefficients: Array
+    """`(m, P, c)`: K⁻¹Y."""
+    typical: Array
+    """`(P, c)`: the usual size of an error in Y, which `solved_for` leaves as it was."""
+    outputs: Callable[[Array], Array]
+    """From `(N, P, c)` values like those of Y to the data's units. It must be increasing, and
+    reach every real number."""
+
+
+class Solvable(Operator):
+    """A kernel ridge regression that can be solved again without being tuned again."""
+
+    @abstractmethod
+    def solved_for(self, data: OperatorData) -> Self:
+        """The same kernel, ridge and transforms, solved for these whole functions on its grid.
+
+        Nothing but the solution may depend on them, and it must treat them all alike.
+        """
+
+    @abstractmethod
+    def regressions(self) -> Iterator[Regression]:
+        """Of an operator from `solved_for`, in the order of the channels."""
+
+    @abstractmethod
+    def covariances(self, query: Query) -> Iterator[tuple[Array, Array]]:
+        """For each regression: the `(N, m)` kernel between these functions and those that were
+        solved for, and the `(N,)` kernel of each with itself, with the ridge."""

@@ -1,0 +1,100 @@
+"""Choosing the warp and the kernel's settings for each output of the `gp` model."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+import cdeeponet as cd
+from cdeeponet import toolkit
+from cdeeponet_plugins.models import process
+from cdeeponet_plugins.models.covariance import BEND
+from cdeeponet_plugins.models.output_warp import OutputWarp, warps_worth_trying
+
+_PULL_TO_THE_START, _PULL_TO_THE_SHARED = 0.5, 5.0
+_GAIN_OF_A_WARP = 0.9
+"""A warp must bring the interval score down to this share. Less may be chance."""
+_JUDGED_POINTS = 256
+
+
+class Choice(NamedTuple):
+    """For one channel."""
+
+    name: str
+    """Of the warp; empty if there is none."""
+    warp: OutputWarp
+    settings: Tensor
+    score: float
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    x: Tensor
+    y: Tensor
+    """`(n, P, C)`, all observed."""
+    bends: Tensor
+    """Where to start."""
+    steps: int
+
+    def choices(self, context: cd.Context) -> list[Choice]:
+        """The channels first share their settings, which few runs settle better. Each then takes
+        the warp that gives it the best band, and moves on to settings of its own."""
+        warps, channels = warps_worth_trying(self.y), self.y.shape[2]
+        stages = len(warps) + channels * (channels > 1)
+        best: dict[int, Choice] = {}
+        for done, (name, warp) in enumerate(warps.items()):
+            changed = [c for c in range(channels) if not name or warp.knee[c] > 0]
+            modes = _modes(warp(self.y)[..., changed])
+            start = process.start_for(self.x, modes, self.bends)
+            steps = self._schedule(context, stages - done)
+            shared = process.tuned(start, _PULL_TO_THE_START, self.x, modes, steps)
+            for channel in changed:
+                own = warp.channel(channel)
+                score = self._interval_score(shared, own, channel, context.alpha)
+                score /= _GAIN_OF_A_WARP if name else 1
+                if channel not in best or score < best[channel].score:
+                    best[channel] = Choice(name, own, shared, score)
+        if channels == 1:
+            return [best[0]]
+        return [self._refined(best[c], c, context, channels - c) for c in range(channels)]
+
+    def _refined(self, choice: Choice, channel: int, context: cd.Context, left: int) -> Choice:
+        modes, steps = (
+            _modes(choice.warp(self.y[..., channel, None])),
+            self._schedule(context, left),
+        )
+        own = process.tuned(choice.settings, _PULL_TO_THE_SHARED, self.x, modes, steps)
+        return choice._replace(settings=own)
+
+    def _schedule(self, context: cd.Context, stages_left: int) -> toolkit.Schedule:
+        stage = context.child(context.name, 1 / stages_left).with_at_most(self.steps)
+        return toolkit.Schedule(stage, self.steps)
+
+    def _interval_score(
+        self, settings: Tensor, warp: OutputWarp, channel: int, alpha: float
+    ) -> float:
+        """Of each run's band as if it had been left out, in the output's own units."""
+        y = self.y[:, :: -(-self.y.shape[1] // _JUDGED_POINTS), channel]
+        warped = warp(y)
+        _, errors, variances = process.left_out(settings, self.x, warped - warped.mean(0))
+        deviations = variances.sqrt()[:, None]
+        reach = deviations * (errors.abs() / deviations).quantile(1 - alpha, dim=0)
+        lower, upper = (warp.inverse(warped - errors + side) for side in (-reach, reach))
+        outside = torch.maximum(lower - y, y - upper).relu().mean()
+        return float(toolkit.interval_score((upper - lower).mean(), outside, alpha))
+
+
+def first_bends(facts: cd.Facts, parameters: Tensor) -> Tensor:
+    """A logarithm is bent back to its parameter if the runs are spread more evenly over that."""
+
+    def skew(values: Tensor) -> Tensor:
+        centred = values - values.mean(0)
+        return (centred.pow(3).mean(0) / centred.square().mean(0) ** 1.5).abs()
+
+    is_even = (facts["least"] > 0) & (skew(parameters) < skew(parameters.log()))
+    return (facts["feature_scale"].clamp_max(1.5) / BEND).where(is_even, 0)
+
+
+def _modes(y: Tensor) -> Tensor:
+    return process.leading_modes(y - y.mean(0))
