@@ -57,7 +57,7 @@ def fit_and_calibrate(
     """
     require_data(data, "data")
     scorer = scorer_for(data, guarantee, functional, bounds)
-    train, cal = allotment_for(data, scorer, alpha, delta, shift_to).parts(data, seed)
+    train, cal = Allotment.of(data, scorer, alpha, delta, shift_to is not None).parts(data, seed)
     from cdeeponet.training.fitting import fit  # which loads torch
 
     operator = fit(train, model, head, seed=seed, alpha=alpha, **training)
@@ -69,15 +69,6 @@ def fit_and_calibrate(
     return calibrate(
         operator, cal, score, guarantee, functional=functional, bounds=bounds, shift_to=shift_to
     )
-
-
-def allotment_for(
-    data: OperatorData, scorer: Scorer, alpha: float, delta: float | None, shift_to: Any = None
-) -> Allotment:
-    is_single = len(data.representatives) == len(data)
-    averaged = not is_single or (scorer.guarantee.averaged and not scorer.functional)
-    is_weighted = data.weights is not None or shift_to is not None
-    return Allotment(alpha, delta, averaged, is_weighted or not is_single or delta is not None)
 
 
 def _allows_full_conformal(data: OperatorData, scorer: Scorer) -> bool:

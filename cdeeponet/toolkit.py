@@ -3,6 +3,7 @@
 A simple plugin needs none of it. Importing it loads torch.
 """
 
+from cdeeponet.conformal.allotment import FEW_RUNS
 from cdeeponet.interfaces.context import Budget, NetworkOptions
 from cdeeponet.interfaces.model import Validated
 from cdeeponet.networks.layers import (
@@ -29,6 +30,7 @@ from cdeeponet.training.schedule import Schedule
 from cdeeponet.training.speed import seconds_of
 
 __all__ = [
+    "FEW_RUNS",
     "Answer",
     "Budget",
     "FourierFeatures",

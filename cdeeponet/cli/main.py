@@ -71,7 +71,7 @@ def main() -> None:
 @options.device
 @options.as_json
 def run(**given: Any) -> None:
-    """Split, fit, calibrate and evaluate.
+    """Share out the runs, fit, calibrate and evaluate.
 
     Takes a built-in problem, a file of runs, a file of inputs and a file of outputs, or a folder
     of tables. Writes model.zarr.zip, metrics.json, report.html and run.toml. If it is stopped, the

@@ -93,7 +93,10 @@ splitting = _all(
     _apart("calibration"),
     _apart("test"),
     click.option(
-        "--split", metavar="A,B,C", callback=_sizes, help="Shares or counts of the parts."
+        "--split",
+        metavar="A,B[,C]",
+        callback=_sizes,
+        help="Shares or counts to train, calibrate and test; the last may be left out.",
     ),
     click.option("--in-order", is_flag=True, help="Train on the first runs and test on the last."),
     click.option("--seed", default=0),

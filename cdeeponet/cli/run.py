@@ -13,10 +13,14 @@ from cdeeponet.cli import workplace
 from cdeeponet.cli.arguments import metrics_json, show, take_calibration, take_reading
 from cdeeponet.cli.record import circumstances, run_record, warn_of_changes
 from cdeeponet.cli.sources import Sources
+from cdeeponet.conformal.allotment import Allotment, smallest_alpha
 from cdeeponet.conformal.calibration import scorer_for
+from cdeeponet.conformal.full import Full
+from cdeeponet.conformal.left_out import left_out
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.rank import calibration_size
 from cdeeponet.conformal.rule import Request
+from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Rows
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.repeats import IF_TIES, TIES, WHICH_READING
@@ -49,6 +53,10 @@ def run(model: str, head: str, folds: int | None, **given: Any) -> None:
         if folds:
             return cd.cross_calibrate(
                 parts["calibration"], fit, folds, seed=options["seed"], **job.calibration
+            )
+        if "all" in parts:
+            return cd.fit_and_calibrate(
+                parts["all"], network, chosen, delta=job.delta, **job.calibration, **options
             )
         _warn_of_shift(parts["train"], parts["calibration"])
         return cd.calibrate(fit(parts["train"]), parts["calibration"], **job.calibration)
@@ -99,53 +107,74 @@ class Run:
 
     def execute(self, wanted: list[str], make: Callable[[Parts], cd.Calibrated]) -> None:
         with cd.together():
-            parts, tested = self.sources.parts(wanted)
+            parts, drawn = self.sources.parts(wanted)
+            files = list(parts.values())
+            if "all" in parts:
+                parts |= self._allotted(parts["all"])
+                drawn.append("calibration")
             self._refuse_early(parts["calibration"])
             # Entered before training, so that a folder that cannot be written costs no time.
             with workplace.workplace(self.out) as scratch:
-                found = circumstances(list(parts.values())) if scratch else {}
+                found = circumstances(files) if scratch else {}
                 warn_of_changes(scratch and self.config, found)
                 start = time.monotonic()
                 calibrated = make(parts)
                 if scratch is None:
                     return
                 setup = _reading(parts, wanted[0])
-                setup |= {_TITLES[name]: f"{len(parts[name])}" for name in wanted[:-1]}
+                if not isinstance(calibrated.rule, Full):  # whose own note says how runs are used
+                    setup |= {_TITLES[name]: f"{len(parts[name])}" for name in wanted[:-1]}
                 if (cal := parts["calibration"]).equal_inputs == TIES and cal.repeated.any():
                     distinct = len(np.unique(cal.query.fingerprints))
                     setup["Distinct among them"] = f"{distinct}; equal ones count one by one"
                 setup["Time"] = f"{time.monotonic() - start:.1f} s"
                 setup["Seed"] = f"{self.sources.seed}"
-                metrics = self._write(scratch, calibrated, parts["test"], setup, tested)
+                metrics = self._write(scratch, calibrated, parts, setup, drawn)
                 record = run_record(self.out, found)
                 (scratch / workplace.RECORD).write_text(record, encoding="utf-8")
             origin = calibrated.operator.origin
             setup = {"Model": origin.description} | origin.notes | setup
             lines = "".join(f"{name}: {value}\n" for name, value in setup.items())
-            files = f"Saved: {self.out / workplace.MODEL}\nReport: {self.out / workplace.REPORT}\n"
-            show(metrics, self.as_json, lines, files)
+            paths = f"Saved: {self.out / workplace.MODEL}\nReport: {self.out / workplace.REPORT}\n"
+            show(metrics, self.as_json, lines, paths)
+
+    def _allotted(self, data: cd.OperatorData) -> Parts:
+        """As `fit_and_calibrate` will share them out. Refuses too few."""
+        allotment = Allotment.of(data, self._scorer(data), self.alpha, self.delta)
+        return dict(
+            zip(("train", "calibration"), allotment.parts(data, self.sources.seed), strict=True)
+        )
+
+    def _scorer(self, data: cd.OperatorData) -> Scorer:
+        return scorer_for(data, **{k: v for k, v in self.calibration.items() if k != "score"})
 
     def _write(
         self,
         scratch: Path,
         calibrated: cd.Calibrated,
-        test: cd.OperatorData,
+        parts: Parts,
         setup: dict[str, str],
-        tested: cd.Array | None,
+        drawn: list[str],
     ) -> cd.Metrics:
         from cdeeponet.report.run_report import run_report  # matplotlib is slow to import
 
         calibrated.save(scratch / workplace.MODEL)
-        source = Path(self.sources.source).name
+        source, judged = (
+            Path(self.sources.source).name,
+            "test" if "test" in parts else "calibration",
+        )
+        test = parts[judged]
+        if judged == "calibration":
+            calibrated, test = left_out(calibrated, test)
         page, metrics, tally = run_report(calibrated, test, self.alpha, self.delta, source, setup)
         (scratch / workplace.METRICS).write_text(metrics_json(metrics))
         (scratch / workplace.REPORT).write_text(page, encoding="utf-8")
-        if tested is not None:
-            _warn_of_drift(tally["sizes"][test.representatives], tested[test.representatives])
+        if judged in drawn:
+            _warn_of_drift(tally["sizes"][test.representatives], test.places[test.representatives])
         return metrics
 
     def _refuse_early(self, cal: cd.OperatorData) -> None:
-        scorer = scorer_for(cal, **{k: v for k, v in self.calibration.items() if k != "score"})
+        scorer = self._scorer(cal)
         pointwise = scorer.guarantee.averaged and not scorer.functional
         for group, rows in rows_by_group(cal.groups).items():
             self._require_enough_units(cal, rows, group, pointwise)
@@ -170,11 +199,11 @@ class Run:
         advice = ""
         if cal.has_replicates and not cal.equal_inputs:
             advice = f" {IF_TIES}"
-        elif self.sources.trains and not (self.folds or self.delta or group):
-            advice = " With --folds, every run calibrates."
+        elif self.sources.trains and self.sources.split and not self.folds:
+            advice = " Without --split, the runs are shared out to suit the level."
         raise cd.GuaranteeError(
             f"This level needs at least {needed} independent calibration functions, but the "
-            f"split leaves {count}{where}. Use more runs or a larger --alpha.{advice}"
+            f"split leaves {count}{where}. {smallest_alpha(count, self.delta, averaged)}{advice}"
         )
 
     def _require_enough_for_ties(self, cal: cd.OperatorData, rows: Rows) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import cdeeponet as cd
+from cdeeponet.conformal.allotment import FEW_RUNS
 from cdeeponet.data.schema import Schema
 from cdeeponet.errors import unknown, warn
 from cdeeponet.files.assembly import assemble
@@ -31,9 +32,13 @@ class Sources:
     trains: bool = True
     """If not, another model has made the predictions, and may have seen some parts of a file."""
 
-    def parts(self, wanted: list[str]) -> tuple[dict[str, cd.OperatorData], cd.Array | None]:
-        """Those that are not given apart are cut from the source. Also returns the places that
-        the test functions had there, if they were drawn at random."""
+    def parts(self, wanted: list[str]) -> tuple[dict[str, cd.OperatorData], list[str]]:
+        """Those that are not given apart are cut from the source. There may be no test part. Also
+        returns the names of those that were drawn at random.
+
+        Where the user has not said how to share the runs between training and calibration, they
+        come as one part, called "all".
+        """
         data, given, sizes = self._data()
         if "calibration" in given and "train" not in wanted:
             raise cd.SettingsError(
@@ -44,12 +49,33 @@ class Sources:
         shares = {name: usual[name] for name in wanted if name not in given}
         if "train" not in wanted and "calibration" in shares:
             shares["calibration"] += usual["train"]
-        if self.split and len(self.split) != len(shares):
-            raise cd.SettingsError(f"--split needs a size for each of: {', '.join(shares)}.")
-        chosen = self.split or tuple(share / sum(shares.values()) for share in shares.values())
-        found = data.split(*chosen, seed=self.seed, shuffle=not self.in_order)
-        cut = dict(zip(shares, found, strict=True))
-        return cut | given, None if self.in_order or "test" not in cut else cut["test"].places
+        if self.split:
+            may_lack_a_test = "train" in wanted or not self.trains  # CV+ can leave none out
+            cut = self._cut(data, self._asked_for(list(shares), may_lack_a_test))
+        else:
+            if "train" in wanted and sizes == _FILE_SHARES and not self.in_order:
+                shares = _sparing(shares, len(data))
+            total = sum(shares.values())
+            cut = self._cut(data, {name: share / total for name, share in shares.items()})
+        return cut | given, [] if self.in_order else list(cut)
+
+    def _asked_for(self, names: list[str], may_lack_a_test: bool) -> dict[str, float]:
+        assert self.split
+        is_optional = may_lack_a_test and names[1:] and names[-1] == "test"
+        if len(self.split) != len(names) and not (
+            is_optional and len(self.split) == len(names) - 1
+        ):
+            optional = " The last may be left out." if is_optional else ""
+            raise cd.SettingsError(
+                f"--split needs a size for each of: {', '.join(names)}.{optional}"
+            )
+        return dict(zip(names, self.split, strict=False))
+
+    def _cut(self, data: cd.OperatorData, sizes: dict[str, float]) -> dict[str, cd.OperatorData]:
+        if list(sizes) == ["all"]:
+            return {"all": data}
+        found = data.split(*sizes.values(), seed=self.seed, shuffle=not self.in_order)
+        return dict(zip(sizes, found, strict=True))
 
     def _data(self) -> tuple[cd.OperatorData, dict[str, cd.OperatorData], tuple[float, ...]]:
         problems, reading = cd.names(cd.Problem), self.reading
@@ -100,3 +126,13 @@ class Sources:
             warn(f"{self.source} has a calibration part, so its validation part is not used.")
             del parts["validation"]
         return {name.replace("validation", "calibration"): part for name, part in parts.items()}
+
+
+def _sparing(shares: dict[str, float], runs: int) -> dict[str, float]:
+    """With training and calibration as one part, and with no test part if the runs are few."""
+    found = dict(shares)
+    if "calibration" in found:
+        found = {"all": found.pop("train") + found.pop("calibration")} | found
+    if runs <= FEW_RUNS:
+        found.pop("test", None)
+    return found

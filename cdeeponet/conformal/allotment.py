@@ -2,11 +2,12 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from cdeeponet.conformal.rank import calibration_size, exact
+from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.repeats import IF_TIES
@@ -28,6 +29,20 @@ class Allotment:
     """Whether a unit can keep the promise in part."""
     generous: bool
     """Whether each calibration function is worth less than one, or more certainty is wanted."""
+
+    @classmethod
+    def of(
+        cls,
+        data: OperatorData,
+        scorer: Scorer,
+        alpha: float,
+        delta: float | None,
+        shifted: bool = False,
+    ) -> "Allotment":
+        is_single = len(data.representatives) == len(data)
+        averaged = not is_single or (scorer.guarantee.averaged and not scorer.functional)
+        is_weighted = data.weights is not None or shifted
+        return cls(alpha, delta, averaged, is_weighted or not is_single or delta is not None)
 
     @property
     def fewest_in_calibration(self) -> int:
@@ -63,20 +78,24 @@ class Allotment:
         return train, cal
 
     def _require_enough(self, data: OperatorData, units: int, group: str | None) -> None:
-        def allows(alpha: float) -> bool:
-            return replace(self, alpha=alpha).fewest_in_calibration + _FEWEST_IN_TRAINING <= units
-
-        if allows(self.alpha):
+        if units >= self.fewest_in_calibration + _FEWEST_IN_TRAINING:
             return
         level = f"alpha={self.alpha}" + (f" with delta={self.delta}" if self.delta else "")
         where = "" if group is None else f" in group {group!r}"
-        place = bisect_left(_LEVELS, True, key=allows)
-        smallest = "These allow no alpha."
-        if place < len(_LEVELS):
-            smallest = f"The smallest alpha that these allow is {_LEVELS[place]:g}."
+        smallest = smallest_alpha(units - _FEWEST_IN_TRAINING - 1, self.delta, self.averaged)
         advice = f" {IF_TIES}" if data.has_replicates and not data.equal_inputs else ""
         raise GuaranteeError(
             f"{level} needs at least {self.fewest_in_calibration + _FEWEST_IN_TRAINING} "
             f"independent runs ({self.fewest_in_calibration} to calibrate and "
             f"{_FEWEST_IN_TRAINING} to train), but there are {units}{where}. {smallest}{advice}"
         )
+
+
+def smallest_alpha(units: int, delta: float | None, averaged: bool) -> str:
+    """A sentence on what so many calibration units allow, to two digits."""
+    place = bisect_left(
+        _LEVELS, True, key=lambda own: calibration_size(own, delta, averaged) <= units
+    )
+    if place == len(_LEVELS):
+        return "These allow no alpha."
+    return f"The smallest alpha that these allow is {_LEVELS[place]:g}."

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cdeeponet.conformal.fold_ends import outer_ends
 from cdeeponet.conformal.new_function import NewFunction
 from cdeeponet.conformal.rank import calibration_size, exact
 from cdeeponet.conformal.rule import Ends, Law, Request, Rule
@@ -20,7 +21,7 @@ from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.operator import Operator
 
 # A unit with several scores is stood for by evenly spaced ones, each rounded up, which can only
-# widen the band. Prediction time grows with their number, so few units get more than many do.
+# widen the band. The model grows with their number, so few units get more than many do.
 _FEWEST_FOR_A_UNIT, _IN_ALL = 16, 2048
 
 
@@ -78,23 +79,12 @@ class Folds(Rule):
             )
         query = request.query
         values = query.domain.size * scorer.schema.channels
-        for block in row_blocks(len(query), folds * values + query.width, LARGE):
+        for block in row_blocks(len(query), folds * values + query.width, LARGE // 4):
             part = query.take(block)
             found = [scorer.predict(fold, part) for fold in operator.parts]
-            for rows in row_blocks(len(part), folds * top.shape[1] * values, LARGE):
-                each = np.arange(len(part))[rows]
-                tiled = np.tile(each, top.shape[1])
-                ends = [
-                    scorer.ends(prediction.take(tiled), np.repeat(q, len(each), axis=0))
-                    for prediction, q in zip(found, top, strict=True)
-                ]
-                center = np.mean([prediction.center[rows] for prediction in found], axis=0)
-                lower, upper = (
-                    np.reshape(side, (-1, *center.shape)) for side in zip(*ends, strict=True)
-                )
-                lower = np.partition(lower, outer - 1, axis=0)[outer - 1]
-                upper = np.partition(upper, -outer, axis=0)[-outer]
-                yield center, np.minimum(lower, upper), np.maximum(lower, upper)
+            lower, upper = outer_ends(scorer, found, top, outer)
+            center = np.mean([prediction.center for prediction in found], axis=0)
+            yield center, np.minimum(lower, upper), np.maximum(lower, upper)
 
     def guaranteed(self, request: Request) -> float:
         """1 - 2α - min{2(1 - 1/K) / (n/K + 1), (1 - K/n) / (K + 1)}.

@@ -22,6 +22,8 @@ T = TypeVar("T")
 WINDOW = 2**24
 """The most input and output values that a stage holds in memory at a time."""
 _RUNS_IN_A_WINDOW = 32
+_FEWEST_HELD_OUT = 6
+"""Unless that is more than a fifth. Fewer would choose between models by luck."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,8 @@ class Context:
                 "Training needs at least 2 functions with different inputs and clusters."
             )
         most = min(units - 1, max(1, self.budget.room_for(data, 1 / 4) * units // len(data)))
-        held = shuffled(data.units, self.split_seed) < np.clip(round(share * units), 1, most)
+        wanted = max(round(share * units), min(_FEWEST_HELD_OUT, units // 5))
+        held = shuffled(data.units, self.split_seed) < np.clip(wanted, 1, most)
         return np.flatnonzero(~held), np.flatnonzero(held)
 
     def window(self, data: OperatorData, rows: Array, number: int = 0) -> Array:

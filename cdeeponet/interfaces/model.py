@@ -110,10 +110,15 @@ class OperatorModel(Component):
     def by_gradient(self) -> bool:
         """Whether fitting ends in a network that is trained under the context it was given.
 
-        Heads and equations then reach its loss, and `auto` expects it to gain from a larger
-        budget. A `fit` that hands its context on to a network should say True.
+        Heads and equations then reach its loss. A `fit` that hands its context on to a network
+        should say True.
         """
         return not self.has_own_fit
+
+    @property
+    def gains_from_budget(self) -> bool:
+        """Whether `auto` should give it a share of its steps, and the rest if it does well."""
+        return self.by_gradient
 
     def suits(self, data: OperatorData) -> bool:
         """Whether the `auto` model should try it on these functions.
@@ -124,7 +129,10 @@ class OperatorModel(Component):
         return self.by_gradient or not data.masked
 
     def sized_for(self, data: OperatorData) -> OperatorModel:
-        """Before `build`: itself, with any settings that depend on the data filled in."""
+        """Before `build`: itself, with any settings that depend on the data filled in.
+
+        Of models for which this is the same, `auto` tries only the first.
+        """
         return self
 
     def study(self, train: Batch) -> Facts:

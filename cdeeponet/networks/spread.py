@@ -28,6 +28,8 @@ class SpreadModel(OperatorModel):
     """
 
     width: PositiveInt = 16
+    linear: bool = False
+    """Whether the slots are only a linear function of the base's error features."""
     training: Training = Training(steps=400, batch_size=64, points=64, rate=1e-2, held_out=0.25)
 
     def study(self, train: Batch) -> Facts:
@@ -51,6 +53,8 @@ class SpreadModel(OperatorModel):
         return facts["trust"] * torch.cat([sizes, components], dim=1)
 
     def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
+        if self.linear:
+            return LinearSpread(example, facts, slots)
         return SpreadNetwork(example, facts, self.width, slots)
 
 
@@ -75,6 +79,26 @@ def _sizes(facts: Facts, inputs: Tensor) -> Tensor:
     plain = (inputs - facts["mean"]).norm(dim=1) / deviations.norm()
     faint = (project(facts, inputs) * (deviations / deviations[0]) ** 0.4).norm(dim=1)
     return torch.stack([plain, faint], dim=1).add(0.3).log()
+
+
+class LinearSpread(Network):
+    """For too few functions to support a network: a level for each channel, and a slope for each
+    error feature. It goes no farther than the features that it has seen."""
+
+    allows_cuda_graph = True
+    base_range: Tensor
+
+    def __init__(self, example: Batch, facts: Facts, slots: int) -> None:
+        super().__init__()
+        assert example.base is not None
+        self.register_buffer("base_range", facts["base_range"], persistent=False)
+        self.levels = nn.Parameter(torch.zeros(example.channels, slots - 1))
+        self.slopes = nn.Parameter(torch.zeros(example.base.shape[-1] - 1, slots - 1))
+
+    def forward(self, batch: Batch) -> Tensor:
+        assert batch.base is not None
+        features = batch.base.clamp(*self.base_range)[..., 1:].clamp(-6, 6)
+        return nn.functional.pad(features @ self.slopes + self.levels, (1, 0))
 
 
 class SpreadNetwork(Network):

@@ -22,6 +22,9 @@ from cdeeponet.training.speed import seconds_of
 
 _LARGEST_SHARE_OF_TIME = 0.2
 _ENOUGH_VALUES = 100_000
+_FEWEST_TO_IMPROVE = 100
+"""On fewer held-out functions, a network does no better than a spread of the model's own."""
+_FEWEST_FOR_A_NETWORK, _FEWEST_ERRORS = 80, 5
 _FEW_FUNCTIONS = 150
 """A second-order optimiser would memorise the errors of so few."""
 
@@ -29,19 +32,34 @@ _FEW_FUNCTIONS = 150
 def fit_center_then_spread(
     head: UncertaintyHead, model: OperatorModel, data: OperatorData, context: Context
 ) -> Operator:
-    """Fit the model, freeze it, and train a small network on its errors with the head's loss."""
-    spread = SpreadModel()
-    share = 1 - _share_of_time(spread, context)
+    """Fit the model, freeze it, and train a small network on its errors with the head's loss.
+
+    On few functions, a model that gives a spread of its own keeps that.
+    """
+    share = 1 - _share_of_time(SpreadModel(), context)
     # The fit's own seed, so that the model starts as it would under the point head.
     center = fit_model(model, data, replace(context.child("centre", share), seed=context.seed))
+    if center.prediction.below is not None and len(center.held_out) < _FEWEST_TO_IMPROVE:
+        return center.operator
     errors = _as_center_only(_errors_to_learn_from(center, data, context))
-    if len(errors.held_out) <= _FEW_FUNCTIONS:
-        spread = SpreadModel(training=spread.training.model_copy(update={"optimizer": "adam"}))
+    spread = _supported_by(errors, data, isinstance(center, TrainedNetwork))
     stage = context.child("spread").with_at_most(spread.training.steps).with_networks(physics=None)
     job = prepare_job(
         spread, head, errors.held_out, stage, errors.operator, errors.prediction, SpreadOperator
     )
     return NetworkTraining(job, stage.seed).run(stage)
+
+
+def _supported_by(errors: Validated, data: OperatorData, of_a_network: bool) -> SpreadModel:
+    """The spread that these errors can teach. On few functions a linear one does better, unless
+    the centre is a network, whose error features do not say where it errs."""
+    usual, count = SpreadModel().training, len(errors.held_out)
+    if count < _FEWEST_ERRORS or (len(data) < _FEWEST_FOR_A_NETWORK and not of_a_network):
+        changes = {"optimizer": "adam", "rate": 0.05, "steps": 200}
+        return SpreadModel(linear=True, training=usual.model_copy(update=changes))
+    if count <= _FEW_FUNCTIONS:
+        return SpreadModel(training=usual.model_copy(update={"optimizer": "adam"}))
+    return SpreadModel()
 
 
 def _share_of_time(spread: SpreadModel, context: Context) -> float:

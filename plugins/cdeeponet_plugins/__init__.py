@@ -15,6 +15,7 @@ def cdeeponet_models() -> dict[str, str]:
             "auto": "auto:Auto",
             "kernel": "kernel:Kernel",
             "gp": "gp:GP",
+            "coordinate": "coordinate:Coordinate",
             "local": "local:Local",
             "deeponet": "deeponet:DeepONet",
             "exdeeponet": "levels:ExDeepONet",
@@ -38,6 +39,7 @@ def cdeeponet_operators() -> dict[str, str]:
         {
             "kernel": "models.kernel_operator:KernelOperator",
             "gp": "models.gp_operator:GPOperator",
+            "coordinate": "models.coordinate_operator:CoordinateOperator",
             "trend": "models.trend:TrendOperator",
             "ensemble": "heads.ensemble:EnsembleOperator",
         },

@@ -9,6 +9,7 @@ from typing import ClassVar
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models.halving import Policy, successive_halving
+from cdeeponet_plugins.models.parameters import are_parameters, is_study_of_fields
 from cdeeponet_plugins.models.trials import Judge, Trial
 
 
@@ -26,25 +27,32 @@ class Auto(cd.OperatorModel):
 
     def fit(self, data: cd.OperatorData, context: cd.Context) -> toolkit.Validated:
         _, held_rows = context.hold_out(data, self.training.held_out)
-        judge = Judge(data.block(held_rows), context.alpha)
-        candidates = _Candidates(data, context, judge, self.policy.optimism)
+        judge = Judge(data.block(held_rows), context.alpha, is_study_of_fields(data))
+        policy = self._policy_for(data, context)
+        candidates = _Candidates(data, context, judge, policy.optimism)
         for name in self.candidates or ():  # a misspelt name is the user's to correct
             candidates.add(name)
         for name in () if self.candidates else cd.names(cd.OperatorModel):
             with candidates.skipping_failures(name):
                 candidates.add(name)
         trials = successive_halving(
-            [name for name, model in candidates.models.items() if not model.by_gradient],
-            [name for name, model in candidates.models.items() if model.by_gradient],
+            [name for name, model in candidates.models.items() if not model.gains_from_budget],
+            [name for name, model in candidates.models.items() if model.gains_from_budget],
             candidates.try_out,
             judge.score_of_the_mean(),
-            self.policy if context.budget.deadline else replace(self.policy, pass_on=False),
+            policy,
         )
         if not trials:
             nothing = cd.SettingsError("No model suits these data.")
             raise next(iter(candidates.failures.values()), nothing)
-        best, notes = trials[0].fit, _notes(trials, candidates.failures)
+        best, notes = trials[0].fit, _notes(trials, judge, candidates.failures)
         return replace(best, operator=best.operator.with_notes(notes))
+
+    def _policy_for(self, data: cd.OperatorData, context: cd.Context) -> Policy:
+        policy = self.policy if context.budget.deadline else replace(self.policy, pass_on=False)
+        if len(data) <= toolkit.FEW_RUNS and are_parameters(data.query):
+            return policy.for_few_runs()
+        return policy
 
 
 class _Candidates:
@@ -58,12 +66,17 @@ class _Candidates:
         self.failures: dict[str, Exception] = {}
         self._paused: dict[str, toolkit.NetworkTraining] = {}
         self._reached: dict[str, float] = defaultdict(float)
+        self._sized: list[cd.OperatorModel] = []
         self._has_a_result = False
 
     def add(self, name: str) -> None:
-        """Unless it does not suit the data, or is no network where one is needed."""
+        """Unless it does not suit the data, is no network where one is needed, or comes to the
+        same as an earlier one."""
         model = cd.resolve(cd.OperatorModel, name)
-        if model.suits(self.data) and (model.by_gradient or not self.context.needs_network):
+        if not model.suits(self.data) or (self.context.needs_network and not model.by_gradient):
+            return
+        if (sized := model.sized_for(self.data)) not in self._sized:
+            self._sized.append(sized)
             self.models[name] = model
 
     def try_out(self, name: str, share: float) -> Trial | None:
@@ -74,7 +87,7 @@ class _Candidates:
         with self.skipping_failures(name):
             fit, stalled = self._fit(name, share)
             score = self.judge.score(fit)
-            if self.models[name].by_gradient:
+            if self.models[name].gains_from_budget:
                 score *= 1 + self.optimism / len(self.judge.held_out)
             self._has_a_result = True
             return Trial(name, score, fit, stalled)
@@ -85,7 +98,8 @@ class _Candidates:
         paused; any other model starts again."""
         model, reached = self.models[name], self._reached[name]
         if model.has_own_fit:
-            stage = self.context.child(name, share, step_share=reached if model.by_gradient else 1)
+            steps = reached if model.gains_from_budget else 1
+            stage = self.context.child(name, share, step_share=steps)
             return toolkit.fit_model(model, self.data, stage), False
         stage = self.context.child(name, share)
         if name not in self._paused:
@@ -104,10 +118,10 @@ class _Candidates:
             self.failures[name] = error
 
 
-def _notes(trials: list[Trial], failures: dict[str, Exception]) -> dict[str, str]:
+def _notes(trials: list[Trial], judge: Judge, failures: dict[str, Exception]) -> dict[str, str]:
     ranking = ", ".join(f"{trial.name} {trial.score:.2g}" for trial in trials)
     best = trials[0].name
-    notes = {"Chosen": f"{best}, by interval score on held-out training functions ({ranking})"}
+    notes = {"Chosen": f"{best}, by {judge.measure} on held-out training functions ({ranking})"}
     if failures:
         notes["Skipped"] = "; ".join(f"{name}: {why}" for name, why in failures.items())
     return notes

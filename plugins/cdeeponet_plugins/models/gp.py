@@ -49,7 +49,7 @@ class GP(cd.OperatorModel):
     runs: int = Field(2000, ge=2)
     """With more training runs than this, only so many are used."""
     tuning_runs: int = Field(400, ge=2)
-    tuning_steps: PositiveInt = 80
+    tuning_steps: PositiveInt = 100
 
     def suits(self, data: cd.OperatorData) -> bool:
         """Where the inputs may be parameters, or the outputs are single numbers."""

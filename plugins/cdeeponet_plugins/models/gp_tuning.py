@@ -1,6 +1,7 @@
 """Choosing the warp and the kernel's settings for each output of the `gp` model."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -12,10 +13,13 @@ from cdeeponet_plugins.models import process
 from cdeeponet_plugins.models.covariance import BEND
 from cdeeponet_plugins.models.output_warp import OutputWarp, warps_worth_trying
 
-_PULL_TO_THE_START, _PULL_TO_THE_SHARED = 0.5, 5.0
+_PULL_TO_THE_START, _PULL_TO_THE_SHARED = 0.5, 3.0
 _GAIN_OF_A_WARP = 0.9
 """A warp must bring the interval score down to this share. Less may be chance."""
 _JUDGED_POINTS = 256
+_RUNS_FOR_A_START, _STEPS_FOR_A_START = 80, 30
+_LEVELS = (0.0, -1.5)
+"""Of the amplitude: for outputs that are much alike in size, and for those that a load scales."""
 
 
 class Choice(NamedTuple):
@@ -46,7 +50,7 @@ class Tuning:
         for done, (name, warp) in enumerate(warps.items()):
             changed = [c for c in range(channels) if not name or warp.knee[c] > 0]
             modes = _modes(warp(self.y)[..., changed])
-            start = process.start_for(self.x, modes, self.bends)
+            start = self._start(modes, context.child(context.name, 0.3 / (stages - done)))
             steps = self._schedule(context, stages - done)
             shared = process.tuned(start, _PULL_TO_THE_START, self.x, modes, steps)
             for channel in changed:
@@ -58,6 +62,17 @@ class Tuning:
         if channels == 1:
             return [best[0]]
         return [self._refined(best[c], c, context, channels - c) for c in range(channels)]
+
+    def _start(self, modes: Tensor, context: cd.Context) -> Tensor:
+        """The likelihood has several peaks, so a few starts each climb a little, on a few runs."""
+        x, y = self.x[:_RUNS_FOR_A_START], modes[:_RUNS_FOR_A_START]
+        guesses = list(product((self.bends, 0 * self.bends), _LEVELS))
+        losses = []
+        for done, guess in enumerate(guesses):
+            steps = self._schedule(context.with_at_most(_STEPS_FOR_A_START), len(guesses) - done)
+            found = process.tuned(process.start_for(x, y, *guess), _PULL_TO_THE_START, x, y, steps)
+            losses.append(process.likelihood(found, x, y)[0])
+        return process.start_for(self.x, modes, *guesses[losses.index(min(losses))])
 
     def _refined(self, choice: Choice, channel: int, context: cd.Context, left: int) -> Choice:
         modes, steps = (

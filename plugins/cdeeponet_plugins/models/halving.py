@@ -5,7 +5,7 @@ It sees only names and scores. `benchmarks/selection.py` measures what each rule
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cdeeponet_plugins.models.trials import Trial
@@ -40,6 +40,10 @@ class Policy:
     optimism: float = 4
     """A network's score is raised by this, over the number of held-out functions. They chose its
     weights too, and with ten of them it would otherwise beat better closed forms by luck."""
+
+    def for_few_runs(self) -> "Policy":
+        """On few runs of a few parameters, a network soon shows all that it will learn."""
+        return replace(self, rounds=(Round(None, 0.12), Round(1, 1.0)), out_of_reach=3)
 
 
 def successive_halving(

@@ -11,7 +11,7 @@ import cdeeponet as cd
 from cdeeponet import toolkit
 
 MOST_PARAMETERS = 64
-_SHORT_AXIS = 8
+_SHORT_AXIS, _FEW_PARAMETERS, _FEWEST_POINTS = 8, 24, 16
 
 
 def are_parameters(query: cd.Query) -> bool:
@@ -29,6 +29,12 @@ def may_be_parameters(query: cd.Query) -> bool:
     x = query.take(slice(1000)).flat()
     x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
     return bool(np.abs((x[:, 1:] * x[:, :-1]).mean(axis=0)).mean() < 0.3)
+
+
+def is_study_of_fields(data: cd.OperatorData) -> bool:
+    """Whether a few parameters decide outputs that have enough points for a feature to move."""
+    is_field = data.domain.size >= _FEWEST_POINTS or not data.domain.shared
+    return is_field and data.query.width <= _FEW_PARAMETERS and may_be_parameters(data.query)
 
 
 def names_of(query: cd.Query) -> list[str]:

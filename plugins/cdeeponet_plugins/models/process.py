@@ -14,7 +14,7 @@ from torch import Tensor
 from cdeeponet_plugins.models.covariance import Covariance, factor_of
 
 _LOWEST, _HIGHEST = -16.0, 5.0
-_TOLERANCE = 1e-4
+_TOLERANCE = 2e-5
 _MODES, _MOST_EFFECTIVE_MODES = 32, 8
 _STARTS = {"smooth and exact": (-1.5, -10, -8), "moderate": (-1, -4, -4), "noisy": (-0.7, -1, -1)}
 """The logarithms of the closeness, of the rough part's weight, and of the noise."""
@@ -47,12 +47,12 @@ def leading_modes(y: Tensor) -> Tensor:
     return (vectors * values.clamp_min(0).sqrt()[:, None])[..., -_MODES:].permute(1, 2, 0)
 
 
-def start_for(x: Tensor, y: Tensor, bends: Tensor) -> Tensor:
-    """The likeliest of a few settings. `bends` is a guess at those of the parameters."""
-    ones = torch.ones_like(bends) / len(bends) ** 0.5
+def start_for(x: Tensor, y: Tensor, bends: Tensor, level: float) -> Tensor:
+    """The likeliest of a few settings with these bends and this level."""
+    share = (torch.ones_like(bends) / len(bends) ** 0.5).log()
     starts = [
         torch.cat(
-            [x.new_tensor([rough, 0, -1, noise, 0]), ones.log() + near, bends, ones.log(), 0 * ones]
+            [x.new_tensor([rough, 0, -1, noise, level]), share + near, bends, share, 0 * share]
         )
         for near, rough, noise in _STARTS.values()
     ]

@@ -1,0 +1,101 @@
+"""A model whose decoder is not linear, for fronts and peaks that move with the parameters."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+
+import cdeeponet as cd
+from cdeeponet import toolkit
+from cdeeponet_plugins.models import parameters
+from cdeeponet_plugins.models.coordinate_operator import CoordinateOperator
+from cdeeponet_plugins.models.marquardt import Marquardt
+
+_MOST_CHANNELS, _TRIED_UP_TO_CHANNELS = 32, 8
+_PROBES = 128
+_BEFORE_ALL_TRAIN = 0.7
+"""The share of the steps for which the held-out functions stay out."""
+_OFFSET = 3
+"""An output whose mean is this many deviations from zero is scaled about its mean."""
+
+
+class Coordinate(cd.OperatorModel):
+    """Small networks of the parameters and the coordinate: the best where fronts and peaks move."""
+
+    validates_itself = True
+
+    members: int = Field(5, ge=2, le=32)
+    width: int = Field(16, ge=1, le=64)
+    steps: PositiveInt = 140
+    """Of Levenberg-Marquardt, for each member."""
+
+    @property
+    def gains_from_budget(self) -> bool:
+        return True
+
+    def suits(self, data: cd.OperatorData) -> bool:
+        return parameters.is_study_of_fields(data) and data.channels <= _TRIED_UP_TO_CHANNELS
+
+    def fit(self, data: cd.OperatorData, context: cd.Context) -> toolkit.Validated:
+        if data.query.width > parameters.MOST_PARAMETERS or data.channels > _MOST_CHANNELS:
+            raise cd.SettingsError(
+                f"The coordinate model takes up to {parameters.MOST_PARAMETERS} input values and "
+                f"{_MOST_CHANNELS} channels. Use model='auto'."
+            )
+        train_rows, held_rows = context.hold_out(data, self.training.held_out)
+        rows = context.window(data, train_rows)
+        used, held_out = data.block(np.r_[rows, held_rows]), data.block(held_rows)
+        normaliser = parameters.unshifted(toolkit.Normaliser.of(used), targets=False)
+        stages = context.once(lambda: self._train(normaliser, used, len(rows), context))
+        before, after = (
+            CoordinateOperator(normaliser, facts, torch.device(context.device)) for facts in stages
+        )
+        names = zip(parameters.names_of(data.query), after.facts["least"], strict=True)
+        if logged := [name for name, least in names if least > 0]:
+            after = after.with_notes({"Warped parameters": f"logarithms of {'; '.join(logged)}"})
+        return toolkit.Validated(after, held_out, before.predict(held_out.query))
+
+    def _train(
+        self, normaliser: toolkit.Normaliser, data: cd.OperatorData, first: int, context: cd.Context
+    ) -> list[cd.Facts]:
+        """The operator's facts after training on the first functions, and after going on to all."""
+        generator, batch = torch.Generator().manual_seed(context.seed), normaliser.labelled(data)
+        facts = self._facts(normaliser, batch, generator)
+        operator = CoordinateOperator(normaliser, facts, torch.device(context.device))
+        assert batch.targets is not None
+        batch.targets.sub_(facts["zero"]).div_(facts["unit"])
+        batch = operator.encoded(batch)
+        members, schedule = self._members_and_schedule(context)
+        weights = operator.network.first_weights(members, generator).to(context.device)
+        optimiser, stages = Marquardt(operator.network, weights, generator), []
+        optimiser.use(batch.take(slice(first)))
+        for done in schedule:
+            if done >= _BEFORE_ALL_TRAIN and not stages:
+                stages.append(optimiser.weights)
+                optimiser.use(batch)
+            optimiser.step()
+        stages = [stages[0] if stages else optimiser.weights, optimiser.weights]
+        return [facts | {"weights": own.cpu()} for own in stages]
+
+    def _facts(
+        self, normaliser: toolkit.Normaliser, batch: cd.Batch, generator: torch.Generator
+    ) -> cd.Facts:
+        """The network scales its output about `zero`, which is the outputs' own if that is near."""
+        zero = torch.from_numpy(-normaliser.targets.shift / normaliser.targets.scale)
+        zero, points = zero.where(zero.abs() < _OFFSET, 0), batch.points.distinct
+        return parameters.feature_facts(batch.inputs) | {
+            "zero": zero,
+            "unit": (1 + zero.square()).sqrt(),
+            "probes": points[torch.randperm(len(points), generator=generator)[:_PROBES]].float(),
+            "width": torch.tensor(self.width),
+        }
+
+    def _members_and_schedule(self, context: cd.Context) -> tuple[int, toolkit.Schedule]:
+        """A share of the work is done by fewer members, since a few steps would show nothing."""
+        budget = context.budget
+        members = math.ceil(self.members * budget.step_share)
+        steps = budget.steps and min(budget.steps, self.steps)
+        budget = replace(budget, steps=steps, step_share=budget.step_share * self.members / members)
+        return members, toolkit.Schedule(replace(context, budget=budget), self.steps)
