@@ -8,21 +8,23 @@ import numpy as np
 from cdeeponet import registry
 from cdeeponet.conformal.allotment import FEW_RUNS, Allotment
 from cdeeponet.conformal.calibrated import Calibrated
-from cdeeponet.conformal.calibration import calibrate, diverged_among, scorer_for
+from cdeeponet.conformal.calibration import calibrate, scorer_for
 from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.guarantees import Guarantee
-from cdeeponet.conformal.novelty import NoveltyDetector
-from cdeeponet.conformal.points.support import Support
-from cdeeponet.conformal.reuse import CalibrationSample
 from cdeeponet.conformal.scorer import Scorer
+from cdeeponet.conformal.split import Split
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.interfaces.context import WINDOW
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import OperatorModel
 from cdeeponet.interfaces.score import ScoreFunction
+from cdeeponet.networks.spread import SpreadOperator
 from cdeeponet.operators.operator import Operator
-from cdeeponet.operators.origin import fingerprints_of
+from cdeeponet.operators.origin import Origin, fingerprints_of
 from cdeeponet.operators.solvable import Solvable
+from cdeeponet.training.fitting import fit
+
+_SOLVED, _RUNS = ", solved for every run", "Runs"
 
 
 def fit_and_calibrate(
@@ -58,17 +60,36 @@ def fit_and_calibrate(
     require_data(data, "data")
     scorer = scorer_for(data, guarantee, functional, bounds)
     train, cal = Allotment.of(data, scorer, alpha, delta, shift_to is not None).parts(data, seed)
-    from cdeeponet.training.fitting import fit  # which loads torch
-
     operator = fit(train, model, head, seed=seed, alpha=alpha, **training)
-    is_usual = registry.name_of(registry.resolve(UncertaintyHead, head)) == "scale" and not score
-    is_plain = delta is None and shift_to is None and _allows_full_conformal(data, scorer)
-    center = next(iter(operator.parts), None)
-    if is_usual and is_plain and isinstance(center, Solvable) and not isinstance(model, Operator):
-        return _solved_for_all(operator, center, data, train, cal, scorer)
-    return calibrate(
+    calibrated = calibrate(
         operator, cal, score, guarantee, functional=functional, bounds=bounds, shift_to=shift_to
     )
+    is_usual = registry.name_of(registry.resolve(UncertaintyHead, head)) == "scale" and not score
+    is_plain = delta is None and shift_to is None and _allows_full_conformal(data, scorer)
+    is_solvable = isinstance(operator, SpreadOperator) and isinstance(operator.base, Solvable)
+    if is_usual and is_plain and is_solvable and not isinstance(model, Operator):
+        return _solved_for_all(calibrated, data, train, cal)
+    return calibrated
+
+
+def for_calibrating_again(calibrated: Calibrated, data: OperatorData) -> Operator:
+    """Its operator. If that was solved for its calibration functions, and these hold both them and
+    the functions that tuned it, it is solved without them, so that they may calibrate anew."""
+    operator, rule = calibrated.operator, calibrated.rule
+    if not isinstance(rule, Full):
+        return operator
+    data, origin = calibrated.aligned(data), operator.origin
+    calibrates = np.isin(data.query.fingerprints, rule.fingerprints)
+    tuned = origin.has_trained_on(data) & ~calibrates
+    if not (calibrates.any() and tuned.any()) or data.masked:
+        return operator
+    origin = replace(
+        origin,
+        description=origin.description.removesuffix(_SOLVED),
+        seen=np.setdiff1d(origin.seen, rule.fingerprints),
+        notes={key: note for key, note in origin.notes.items() if key != _RUNS},
+    )
+    return _solved(operator, _without_diverged(data[tuned], origin), origin)
 
 
 def _allows_full_conformal(data: OperatorData, scorer: Scorer) -> bool:
@@ -80,39 +101,41 @@ def _allows_full_conformal(data: OperatorData, scorer: Scorer) -> bool:
 
 
 def _solved_for_all(
-    operator: Operator,
-    center: Solvable,
-    data: OperatorData,
-    train: OperatorData,
-    cal: OperatorData,
-    scorer: Scorer,
+    calibrated: Calibrated, data: OperatorData, train: OperatorData, cal: OperatorData
 ) -> Calibrated:
     """All that the closed form has tuned comes from `train`, as the theorem needs."""
-    origin = operator.origin
-    diverged = diverged_among(cal, origin)
-    trained = train.places
-    if origin.plausible:
-        trained = trained[~origin.plausible.diverged(train)]
+    origin, split = calibrated.operator.origin, calibrated.rule
+    assert isinstance(split, Split)
+    if origin.plausible and origin.plausible.diverged(cal).all():
+        return calibrated
+    train, kept = _without_diverged(train, origin), _without_diverged(cal, origin)
     order = np.argsort(data.places)
-    places = np.r_[trained, cal.places[~diverged]]
-    solved = data.block(order[np.searchsorted(data.places, places, sorter=order)])
+    solved = data[
+        order[np.searchsorted(data.places, np.r_[train.places, kept.places], sorter=order)]
+    ]
     note = (
-        f"all {len(solved)} train. {len(trained)} of them tuned the model, and the others "
+        f"all {len(solved)} train. {len(train)} of them tuned the model, and the others "
         "calibrate it by full conformal prediction"
     )
     origin = replace(
         origin,
-        description=f"{origin.description.rpartition(' with the ')[0]}, solved for every run",
+        description=origin.description + _SOLVED,
         seen=np.union1d(origin.seen, fingerprints_of(solved)),
-        notes=origin.notes | {"Runs": note},
-        curves=center.own_origin.curves,
+        notes=origin.notes | {_RUNS: note},
     )
-    return Calibrated(
-        center.solved_for(solved).with_origin(origin),
-        scorer,
-        Full(cal.query.fingerprints[~diverged], int(diverged.sum())),
-        Support.of(cal, scorer.schema.masked),
-        NoveltyDetector.of(cal, origin.sketch),
-        CalibrationSample.of(cal),
-        (None,),
+    return replace(
+        calibrated,
+        operator=_solved(calibrated.operator, solved, origin),
+        rule=Full(kept.query.fingerprints, len(cal) - len(kept), split),
+        witnesses=(None,),
     )
+
+
+def _without_diverged(data: OperatorData, origin: Origin) -> OperatorData:
+    return data[~origin.plausible.diverged(data)] if origin.plausible else data
+
+
+def _solved(operator: Operator, data: OperatorData, origin: Origin) -> Operator:
+    """With its closed form solved for these functions. It keeps its spread."""
+    assert isinstance(operator, SpreadOperator) and isinstance(operator.base, Solvable)
+    return operator.with_base(operator.base.solved_for(data.block())).with_origin(origin)

@@ -241,6 +241,23 @@ OTHERS = {
             "if False:",
         ),
     ],
+    "conformal/test_full.py": [
+        Mutant(
+            "full conformal, k - 1", "conformal/full.py", "solved + 1 - rank", "solved + 2 - rank"
+        ),
+        Mutant(
+            "full conformal, the new function moves no score",
+            "conformal/full.py",
+            "white[len(white) - n :].T @ root,",
+            "0 * white[len(white) - n :].T @ root,",
+        ),
+        Mutant(
+            "full conformal, a function that diverged is forgotten",
+            "conformal/full.py",
+            "rank(solved + self.diverged,",
+            "rank(solved,",
+        ),
+    ],
     "promises/test_summary.py": [
         Mutant("a useless model passes", "conformal/verdict.py", "if not useless:", "if True:"),
         Mutant(

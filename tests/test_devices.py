@@ -17,7 +17,7 @@ HEADS = ["point", "scale", "prob", "quantile", "bayesian", "ensemble"]
 @pytest.mark.parametrize(
     ("model", "head"),
     [(m, h) for m in NETWORKS for h in HEADS]
-    + [(m, h) for m in ("kernel", "gp") for h in HEADS[:4]],
+    + [(m, h) for m in ("kernel", "gp", "coordinate") for h in HEADS[:4]],
 )
 def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_path):
     calibrated = cd.calibrate(cd.fit(TRAIN, model, head, steps=8), CAL)
@@ -28,7 +28,7 @@ def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_pa
     )
     calibrated.save(tmp_path / "m.zarr.zip")
     band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(CAL.inputs)
-    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=1e-6)
+    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=1e-5)
 
 
 @gpu

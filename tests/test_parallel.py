@@ -47,7 +47,7 @@ cd.Operator.block_size = 400
 with cd.together() as group:
     train, cal, _ = cd.read("runs.npz").split(0.6, 0.2, 0.2)
     cd.calibrate(cd.fit(train, "deeponet", "point", steps=4), cal).save(f"{group.rank}.zarr.zip")
-    main(["run", "runs.npz", "--steps", "20", "--out", "o"], standalone_mode=False)
+    main(["run", "runs.npz", "--split=540,180,180", "--steps=20", "--out=o"], standalone_mode=False)
 """)
     assert torchrun("job.py", cwd=tmp_path).count("Saved: ") == 1
     assert [path.name for path in tmp_path.glob("*.zip")] == ["0.zarr.zip"]

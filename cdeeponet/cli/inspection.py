@@ -72,6 +72,8 @@ def _model(file: Path) -> dict[str, Any]:
     groups = rule["scores"] if rule["kind"] == "split" else ()
     counts = [int(np.max(scores["readings"][0]["counts"])) for _, scores in groups]
     calibration = rule["kind"]
+    if rule["kind"] == "full":
+        calibration = f"full conformal, on {len(rule['fingerprints']) + rule['diverged']} functions"
     if counts:
         calibration += f", on {sum(counts)} independent functions"
     return {
@@ -79,7 +81,7 @@ def _model(file: Path) -> dict[str, Any]:
         **state["origin"]["notes"],
         **notes.of_schema(schema),
         "Guarantee": " ".join(map(str, [guarantee["name"], *guarantee["params"].values()])),
-        "Score": scorer["score"]["name"],
+        "Score": "leave-one-out" if rule["kind"] == "full" else scorer["score"]["name"],
         "Calibration": calibration,
         "Packages": ", ".join(sorted(registry.packages_in(state))),
     }

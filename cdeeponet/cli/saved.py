@@ -55,15 +55,18 @@ def evaluate(
 
 
 def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
+    from cdeeponet.one_step import for_calibrating_again  # which loads torch
+
     refuse_overwriting(out, given["file"], given["outputs_path"], shift_to)
     kinds.MODEL.require_replaceable(out)
     with cd.together() as group:
         earlier, data, reading = _open(given)
         given_runs = len(data)
-        data = earlier.operator.unseen(data.assuming(earlier.scorer.schema.equal_inputs))
+        operator = for_calibrating_again(earlier, data)
+        data = operator.unseen(data.assuming(earlier.scorer.schema.equal_inputs))
         inputs = shift_to and read_query(earlier.scorer.schema, Options(shift_to))[0]
         options = take_calibration(given, reading)
-        calibrated = cd.calibrate(earlier.operator, data, shift_to=inputs, **options)
+        calibrated = cd.calibrate(operator, data, shift_to=inputs, **options)
         calibrated.save(out)
         if earlier.scorer.bounds is not None and calibrated.scorer.bounds is None:
             warn("The earlier bounds are gone. Give --lowest or --highest again to keep them.")

@@ -220,13 +220,13 @@ class Calibrated:
             )
         self._warn_of_reuse(data)
         self.scorer.require_bounds(data)
-        issuer = replace(self, rule=rule)
+        issuer = self._as_issuer(rule)
         if issued_by is not None:
             earlier = Online.start(issued_by.rule, rule.alpha, None)
             same = np.array_equal(issued_by.sample.inputs, self.sample.inputs)
             if not same or earlier.batches > rule.batches:
                 raise GuaranteeError("issued_by= must be an earlier state of this calibration.")
-            issuer = replace(issued_by, rule=earlier)
+            issuer = issued_by._as_issuer(earlier)
         misses = issuer._misses(data, rule.alpha)
         checksum = checksum_of(data)
         if checksum == rule.checksum and len(data.representatives) > 1:
@@ -240,6 +240,10 @@ class Calibrated:
         return replace(
             updated, scorer=scorer, support=replace(self.support, hidden=hides_values(data))
         )
+
+    def _as_issuer(self, online: Online) -> "Calibrated":
+        """A full-conformal band is not that of the threshold from which updates start."""
+        return self if isinstance(self.rule, Full) else replace(self, rule=online)
 
     def save(self, path: PathLike) -> None:
         """Write one file. A file that is there already is replaced only once this one is whole.

@@ -20,7 +20,6 @@ from cdeeponet.conformal.scored import Scored, require_operator
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted, effective_size
 from cdeeponet.conformal.split import Split
-from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.labels import rows_by_group
@@ -33,7 +32,6 @@ from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.given import takes_predictions
 from cdeeponet.operators.given_schema import with_predictions_as_inputs
 from cdeeponet.operators.operator import Operator
-from cdeeponet.operators.origin import Origin
 
 
 def calibrate(
@@ -74,24 +72,17 @@ def calibrate(
         coming.require_shapes(data.query.shapes)
     scorer = scorer_for(data, guarantee, functional, bounds)
     scored = Scored.of(operator, data, score, replace(scorer, channel_units=origin.channel_units))
-    diverged_among(data, origin)
-    novelty = NoveltyDetector.of(data, origin.sketch, coming)
-    ratio = LikelihoodRatio.between(data.query, coming, novelty.sketch) if coming else None
-    rule = rule_for(operator, data, scored, ratio)
-    support, sample = Support.of(data, scorer.schema.masked), CalibrationSample.of(data)
-    return Calibrated(operator, scored.scorer, rule, support, novelty, sample, (scored.witness,))
-
-
-def diverged_among(data: OperatorData, origin: Origin) -> Array:
-    """Whether each calibration function diverged. Warns if any did."""
-    diverged = origin.plausible.diverged(data) if origin.plausible else np.zeros(len(data), bool)
-    if diverged.any():
+    if origin.plausible and (diverged := origin.plausible.diverged(data)).any():
         warn(
             f"Of the {len(data)} calibration functions, {data.named(diverged)} diverged. They "
             "count as misses, and once they use up alpha, the band is as wide as they are. For a "
             "promise about runs that finish, leave their outputs empty in the file."
         )
-    return diverged
+    novelty = NoveltyDetector.of(data, origin.sketch, coming)
+    ratio = LikelihoodRatio.between(data.query, coming, novelty.sketch) if coming else None
+    rule = rule_for(operator, data, scored, ratio)
+    support, sample = Support.of(data, scorer.schema.masked), CalibrationSample.of(data)
+    return Calibrated(operator, scored.scorer, rule, support, novelty, sample, (scored.witness,))
 
 
 def rule_for(

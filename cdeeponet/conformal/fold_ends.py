@@ -56,8 +56,8 @@ def _along_lines(
     ).all():
         return None
     shares = ((scores - least) / np.where(most > least, most - least, 1))[:, ::-1]
-    cells = np.arange(scores.shape[2]).reshape(-1, 1 if scorer.guarantee.joint else first.shape[3])
-    cells = np.broadcast_to(cells, first.shape[:-1]).ravel()
+    grid = np.arange(scores.shape[2]).reshape(-1, 1 if scorer.guarantee.joint else first.shape[3])
+    cells = np.broadcast_to(grid, first.shape[:-1]).ravel()
     starts, rises = (own.reshape(len(cells), -1) for own in (first, rise * (1 + 2 * _STRAIGHT)))
     found = np.concatenate(
         [

@@ -15,6 +15,7 @@ from cdeeponet.conformal.rank import calibration_size, rank
 from cdeeponet.conformal.rule import Ends, Law, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import EPSILON
+from cdeeponet.conformal.split import Split
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import CACHE, row_blocks
 from cdeeponet.data.query import Query
@@ -51,18 +52,21 @@ class Full(Rule):
 
     fingerprints: Array
     """Of the calibration functions that were solved for, which are the operator's last."""
-    diverged: int = 0
+    diverged: int
     """So many more were not solved for. Their scores are infinite."""
+    split: Split
+    """Their scores before they were solved for, from which online updates start."""
 
     @property
     def size(self) -> int:
         return len(self.fingerprints) + self.diverged
 
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
-        assert isinstance(operator, Solvable)
+        (solved,) = operator.parts  # whose spread plays no part
+        assert isinstance(solved, Solvable)
         self._check(request)
         for query in request.query.pieces(scorer.blocks(operator, request.query)):
-            yield self._ends(operator, scorer, query, request)
+            yield self._ends(solved, scorer, query, request)
 
     def _ends(self, operator: Solvable, scorer: Scorer, query: Query, request: Request) -> Ends:
         center, sides = scorer.predict(operator, query).center, []
@@ -112,11 +116,16 @@ class Full(Rule):
         return Law(level, 1.0 if _seeks_out_points(request) else level, self.size)
 
     def state(self) -> dict[str, Any]:
-        return {"kind": "full", "fingerprints": self.fingerprints, "diverged": self.diverged}
+        return {
+            "kind": "full",
+            "fingerprints": self.fingerprints,
+            "diverged": self.diverged,
+            "split": self.split.state(),
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Full":
-        return cls(state["fingerprints"], state["diverged"])
+        return cls(state["fingerprints"], state["diverged"], Split.restore(state["split"]))
 
 
 class FullLeftOut(Full):

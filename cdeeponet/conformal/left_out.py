@@ -68,7 +68,7 @@ def left_out(calibrated: Calibrated, data: OperatorData) -> tuple[Calibrated, Op
         cal = data[own | ~calibrated.operator.origin.has_trained_on(data)]
         if len(cal) != rule.size or not calibrated.sample.found_in(cal):
             raise GuaranteeError(_OTHER_FUNCTIONS)
-        return replace(calibrated, rule=FullLeftOut(rule.fingerprints, rule.diverged)), cal
+        return replace(calibrated, rule=FullLeftOut(**vars(rule))), cal
     if not isinstance(rule, Split | Shifted):
         raise GuaranteeError("After CV+ or an update, only new functions can evaluate a model.")
     cal = calibrated.operator.unseen(data)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.guarantees import percent
 from cdeeponet.conformal.rank import calibration_size, exact
 from cdeeponet.conformal.rule import Law, Request, Rule, Thresholds
@@ -54,10 +55,11 @@ class Online(Thresholds):
             if rate is not None and (rule.rate != rate).any():
                 raise GuaranteeError("The bound on an online band holds for one rate throughout.")
             return rule
+        if isinstance(rule, Full):
+            rule = rule.split
         if not isinstance(rule, Split) or rule.grouped:
             raise GuaranteeError(
-                "Online updates start from a calibration without groups, weights or folds, whose "
-                "functions did not train. Use fit and calibrate, or run with --split."
+                "Online updates start from a calibration without groups, weights or folds."
             )
         if rate is not None and not 0 < rate < math.inf:
             raise SettingsError(f"rate must be a positive number; got {rate!r}.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import field_validator
@@ -35,6 +35,9 @@ class Validated:
     """Some of the training functions, in memory."""
     prediction: Prediction
     """For those, with error features, and made without fitting to their outputs."""
+    keeps_spread: bool = field(default=False, kw_only=True)
+    """Whether the operator's own spread should serve as the `scale` head's, where too few
+    functions are held out to improve on it."""
 
 
 def _recording_what_it_sees(fit: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,8 +1,9 @@
 """The base of operators that compute on standardised tensors."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -59,6 +60,12 @@ class TensorOperator(Operator):
         values = CACHE if self.device.type == "cpu" else MEDIUM
         for rows in row_blocks(len(batch), max(batch.size * batch.channels, 16), values):
             yield rows, slice(None)
+
+    def with_base(self, base: Operator) -> Self:
+        """A shallow copy that corrects this operator, which must have the same error features."""
+        changed = copy.copy(self)
+        changed.base, changed.parts = base, (base,)
+        return changed
 
     def base_prediction(self, query: Query) -> Prediction | None:
         """With error features; None if there is no base."""

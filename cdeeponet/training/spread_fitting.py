@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from cdeeponet import registry
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.interfaces.context import Context
 from cdeeponet.interfaces.head import UncertaintyHead
@@ -34,12 +35,13 @@ def fit_center_then_spread(
 ) -> Operator:
     """Fit the model, freeze it, and train a small network on its errors with the head's loss.
 
-    On few functions, a model that gives a spread of its own keeps that.
+    On few functions, a model may keep a spread of its own.
     """
     share = 1 - _share_of_time(SpreadModel(), context)
     # The fit's own seed, so that the model starts as it would under the point head.
     center = fit_model(model, data, replace(context.child("centre", share), seed=context.seed))
-    if center.prediction.below is not None and len(center.held_out) < _FEWEST_TO_IMPROVE:
+    is_few = len(center.held_out) < _FEWEST_TO_IMPROVE
+    if center.keeps_spread and is_few and registry.name_of(head) == "scale":
         return center.operator
     errors = _as_center_only(_errors_to_learn_from(center, data, context))
     spread = _supported_by(errors, data, isinstance(center, TrainedNetwork))

@@ -58,7 +58,7 @@ def test_predict_does_not_overwrite_its_input(cli, runs):
         (["absent.npz"], "absent.npz does not exist"),
         (["RUNS"], "load (150, 6), strain (150, 6)"),
         (["RUNS", "--inputs", "nope"], "Choose from: load, strain"),
-        (["RUNS", "--inputs", "load", "--alpha", 0.01], "at least 99"),
+        (["RUNS", "--inputs", "load", "--alpha", 0.005], "at least 205"),
         (["pendulum", "--alpha", 1.5], "between 0 and 1"),
         (["pendulum", "--head", "point", "--score", "normalized"], "needs a spread"),
         (["pendulum", "--head", "nope"], "Choose from: "),

@@ -141,7 +141,7 @@ def test_inspect_shows_how_a_file_is_read_and_what_a_model_is(cli):
     assert "strain (6,)" in cli("inspect", "runs.npz", "--inputs", "load,sd").stdout
     cli("run", "runs.npz", "--inputs", "load,sd", *QUICK, "--out", "o")
     described = cli("inspect", "o/model.zarr.zip").stdout
-    assert "deeponet with the scale head" in described and "30 independent" in described
+    assert "deeponet with the scale head" in described and "40 independent" in described
 
 
 def test_names_suggest_the_nearest_and_plugins_list_their_settings(cli):

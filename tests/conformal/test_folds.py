@@ -3,6 +3,7 @@ import pytest
 from helpers import assert_same_band, noisy
 
 import cdeeponet as cd
+from cdeeponet.conformal import fold_ends
 
 
 def offset_model(train):
@@ -60,3 +61,26 @@ def test_requests_without_a_theorem_are_refused():
         calibrated.predict(np.zeros((1, 6)), delta=0.1)
     with pytest.warns(cd.CdeeponetWarning, match="at least 19"):
         assert np.isinf(calibrated.predict(np.zeros((1, 6))).width).all()
+
+
+@pytest.mark.parametrize("guarantee", ["pointwise", "per-location", "simultaneous"])
+@pytest.mark.parametrize("alpha", [0.05, 0.3, 0.9])
+def test_the_quick_ends_are_those_of_computing_every_end(guarantee, alpha, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(70, 5, 2))
+    data = cd.OperatorData(x, np.arange(5), x + rng.standard_t(2, x.shape).round(1))
+
+    def fit(functions):
+        slope = 1 + 5 * functions.outputs.mean()
+        return cd.wrap(lambda inputs: (slope * inputs, 1 + np.abs(inputs + slope)))
+
+    folds = cd.cross_calibrate(data[:60], fit, folds=6, guarantee=guarantee)
+    along_lines, used = fold_ends._along_lines, []
+    monkeypatch.setattr(
+        fold_ends, "_along_lines", lambda *a: used.append(along_lines(*a)) or used[-1]
+    )
+    quick = folds.predict(x[60:], alpha=alpha)
+    assert all(used)
+    monkeypatch.setattr(fold_ends, "_along_lines", lambda *a: None)
+    every = folds.predict(x[60:], alpha=alpha)
+    np.testing.assert_allclose([quick.lower, quick.upper], [every.lower, every.upper], atol=1e-8)

@@ -87,8 +87,8 @@ def test_leaving_one_out_gives_the_band_of_a_solution_without_it(model, study):
     others = data[np.r_[tuning.places, cal.places[1:]]]
     without = replace(
         calibrated,
-        operator=calibrated.operator.solved_for(others),
-        rule=Full(cal.query.fingerprints[1:]),
+        operator=calibrated.operator.with_base(calibrated.operator.base.solved_for(others)),
+        rule=replace(calibrated.rule, fingerprints=cal.query.fingerprints[1:]),
     )
     found, expected = (own.predict(cal.inputs[:1], alpha=ALPHA) for own in (each, without))
     for name in ("center", "lower", "upper"):
@@ -105,9 +105,11 @@ def test_calibration_functions_never_tune():
     rows, x, y = calibration_rows(data, first), x.copy(), y.copy()
     x[rows], y[rows] = x[rows] ** 2, 3 * y[rows] - 1
     second = made(cd.OperatorData(x, np.arange(4), y))
-    for name in first.operator.facts.keys() - {"centres", "coefficients"}:
-        np.testing.assert_array_equal(first.operator.facts[name], second.operator.facts[name])
-    assert len(first.operator.facts["centres"]) == 40
+    for name in first.operator.base.facts.keys() - {"centres", "coefficients"}:
+        np.testing.assert_array_equal(
+            first.operator.base.facts[name], second.operator.base.facts[name]
+        )
+    assert len(first.operator.base.facts["centres"]) == 40
 
 
 def test_an_exact_regression_is_covered_despite_rounding():
@@ -139,11 +141,18 @@ def test_what_it_cannot_promise_is_refused():
     )
     with pytest.raises(cd.GuaranteeError, match="Give delta to fit_and_calibrate"):
         calibrated.predict(new.inputs, delta=0.1)
-    with pytest.raises(cd.GuaranteeError, match="did not train"):
-        calibrated.update(new)
     with pytest.raises(cd.GuaranteeError, match="used in training"):
         cd.calibrate(calibrated.operator, data[calibration_rows(data, calibrated)])
     with pytest.raises(cd.GuaranteeError, match="do not hold those that calibrated"):
         calibrated.leave_one_out(new)
     with pytest.warns(cd.CdeeponetWarning, match="at least 99"):
         assert np.isinf(calibrated.predict(new.inputs, alpha=0.01).upper).all()
+
+
+def test_updates_judge_the_band_that_was_given_and_then_follow_a_threshold():
+    data, new = (cd.OperatorData(t, None, numbers(t)) for t in (design(50), design(40, seed=1)))
+    calibrated = made(data)
+    updated = calibrated.update(new, ALPHA)
+    missed = 40 * (1 - np.array(calibrated.evaluate(new, ALPHA).coverage_by_channel))
+    np.testing.assert_allclose(updated.rule.misses, missed)
+    assert np.isfinite(updated.predict(new.inputs, alpha=ALPHA).width).all()

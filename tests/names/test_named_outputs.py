@@ -100,7 +100,9 @@ def test_the_report_and_the_plot_show_each_output_against_its_truth(calibrated, 
 
 @pytest.mark.parametrize(("study", "outputs"), [("cardiac", 26), ("flyer-plate", 30)])
 def test_public_studies_beat_linear_regression_on_every_output(cli, shared, study, outputs):
-    metrics = json.loads(cli("run", shared / study, "--out", "o", "--json").stdout)
+    metrics = json.loads(
+        cli("run", shared / study, "--split", "0.6,0.2,0.2", "--out", "o", "--json").stdout
+    )
     train, _, test = cd.read(shared / study).split(0.6, 0.2, 0.2)
     seen, unseen = (np.c_[part.query.flat(), np.ones(len(part))] for part in (train, test))
     linear = unseen @ np.linalg.lstsq(seen, train.values[:, 0])[0]

@@ -144,7 +144,7 @@ def test_honest_heavy_tails_are_not_taken_for_divergence(tail):
 
 def test_calibrate_on_the_original_files_takes_the_runs_that_did_not_train(cli):
     files = saved(F.assign(run=range(120)), "f.csv"), saved(U.assign(run=range(120)), "u.csv")
-    cli("run", *files, *QUICK, "--out", "o")
+    cli("run", *files, *QUICK, "--split", "72,24,24", "--out", "o")
     saved(F.assign(run=range(120)).iloc[ORDER, ::-1], "f.csv")
     command = ("calibrate", "o/model.zarr.zip", *files, "--guarantee", "simultaneous")
     said = cli(*command, "--out", "m.zarr.zip").stdout

@@ -3,11 +3,13 @@ import pandas as pd
 import pytest
 import torch
 from helpers import assert_same_band
-from studies import curves, design, numbers
+from studies import curves, design, numbers, with_categories
 
 import cdeeponet as cd
 from cdeeponet_plugins.models import process
+from cdeeponet_plugins.models.covariance import Covariance
 from cdeeponet_plugins.models.gp import GP
+from cdeeponet_plugins.models.output_warp import warps_worth_trying
 
 
 def relative_errors(inputs, outputs):
@@ -45,21 +47,54 @@ def test_each_output_finds_its_own_few_parameters_among_many():
 
 def test_the_gradient_is_that_of_the_likelihood():
     generator = torch.Generator().manual_seed(0)
-    x, settings = (torch.randn(size, generator=generator).double() for size in ((30, 3), 7))
-    settings, y = settings / 2 - 1, x[:, :2].sin()
-    value, gradient = process._likelihood(settings, x, y)
-    nearby = [
-        process._likelihood(settings + step, x, y)[0] for step in 1e-7 * torch.eye(7).double()
-    ]
+    x, settings = (torch.randn(size, generator=generator).double() for size in ((30, 6), 17))
+    settings, y = settings / 2 - 1, x[:, :4].sin().view(30, 2, 2)
+    value, gradient = process.likelihood(settings, x, y)
+    steps = 1e-7 * torch.eye(17).double()
+    nearby = [process.likelihood(settings + step, x, y)[0] for step in steps]
     np.testing.assert_allclose((np.array(nearby) - value) / 1e-7, gradient, atol=1e-4)
 
 
 def test_its_own_errors_are_those_of_leaving_each_run_out():
-    x = torch.linspace(-1, 1, 12).double()[:, None]
-    y, settings = (3 * x).sin(), torch.tensor([-1, 0, -1, -2, 0.5]).double()
-    coefficients, _ = process.left_out_errors(settings, x[1:], y[1:])
-    error = y[0] - process.Covariance.of(settings)(x[:1], x[1:]) @ coefficients
-    np.testing.assert_allclose(process.left_out_errors(settings, x, y)[1][0], error[0], rtol=1e-8)
+    x = torch.linspace(-1, 1, 12).double()[:, None].expand(-1, 2)
+    y, settings = (3 * x).sin(), torch.tensor([-1, 0, -1, -2, 0, 0.5, 1, -1, 0.2]).double()
+    coefficients = process.left_out(settings, x[1:], y[1:]).coefficients
+    error = y[0] - Covariance.of(settings)(x[:1], x[1:]) @ coefficients
+    np.testing.assert_allclose(process.left_out(settings, x, y).errors[0], error[0], rtol=1e-8)
+
+
+def test_the_warp_of_an_output_is_increasing_and_has_an_inverse_everywhere():
+    y = torch.logspace(-3, 2, 30).double().view(-1, 1, 1) * torch.tensor([1, -1])
+    far = torch.cat([-torch.logspace(9, -9, 50), torch.logspace(-9, 9, 50)]).double()
+    far = far.view(-1, 1, 1).expand(-1, 1, 2)
+    warps = warps_worth_trying(y)
+    assert list(warps) == ["", "logarithms", "asinh"]
+    for warp in warps.values():
+        assert (warp(far).diff(dim=0) > 0).all()
+        np.testing.assert_allclose(warp.inverse(warp(far)), far, rtol=1e-9)
+
+
+def test_the_summary_names_the_transforms():
+    inputs, outputs = decaying()
+    notes = cd.fit(cd.OperatorData(inputs, None, outputs), "gp", "point").origin.notes
+    assert notes.get("Learned as logarithms", notes.get("Learned as asinh")) == "output"
+    assert "the logarithm of rate" in notes["Warped parameters"]
+
+
+def test_an_output_in_proportion_to_a_load_needs_few_runs():
+    rng = np.random.default_rng(0)
+    x = np.c_[rng.uniform(-1, 1, (130, 2)), rng.uniform(1, 3, 130)]
+    data = cd.OperatorData(x, (), x[:, 0] * np.sin(x[:, 2]) + x[:, 1] / x[:, 2])
+    center = cd.fit(data[:30], "gp", "point").predict(data[30:].query).center
+    assert np.abs(center - data[30:].values).mean() < 1e-3
+
+
+def test_on_parameters_the_kernel_model_is_this_one_and_is_tried_once():
+    table = with_categories(design(60))
+    data = cd.OperatorData(table, None, curves(table))
+    first, second = (cd.fit(data, name, "point", steps=5) for name in ("gp", "kernel"))
+    np.testing.assert_array_equal(*(own.predict(data.query).center for own in (first, second)))
+    assert "kernel" not in cd.fit(data, head="point", steps=5).origin.notes["Chosen"]
 
 
 def test_a_missing_number_costs_only_its_own_output():
@@ -87,4 +122,5 @@ def test_it_saves_interpolates_and_refuses_what_it_cannot_take(tmp_path):
 def test_rounding_noise_around_zero_is_not_learned_as_its_logarithm():
     inputs = design(200)
     y = np.maximum(inputs["amp"] * inputs["freq"] - 0.5, 0) + 1e-12 * inputs["damp"]
-    assert not cd.fit(cd.OperatorData(inputs, None, y), "gp", "point").origin.notes
+    notes = cd.fit(cd.OperatorData(inputs, None, y), "gp", "point").origin.notes
+    assert "Learned as logarithms" not in notes

@@ -69,7 +69,7 @@ def test_with_clusters_its_errors_are_judged_on_whole_clusters(pendulum):
     data = pendulum[0]
     data = cd.OperatorData(data.inputs, data.coords, data.outputs, clusters=np.arange(200) // 10)
     operator = cd.fit(data, "kernel", "point", steps=10)
-    assert len(operator.facts["centres"]) == 180
+    assert len(operator.facts["centres"]) == 160
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -78,5 +78,15 @@ def test_a_difference_in_closed_form_corrects_the_cheap_model():
 
 
 def test_every_name_of_a_model_can_be_chosen():
-    chosen = {"auto", "deeponet", "exdeeponet", "gp", "kernel", "local", "mlp", "multifidelity"}
+    chosen = {
+        "auto",
+        "coordinate",
+        "deeponet",
+        "exdeeponet",
+        "gp",
+        "kernel",
+        "local",
+        "mlp",
+        "multifidelity",
+    }
     assert set(cd.names(cd.OperatorModel)) == chosen

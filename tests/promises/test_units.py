@@ -88,7 +88,7 @@ def test_run_refuses_too_few_designs_and_takes_the_users_word(cli, tmp_path):
     data = replicated(5, 100, 0)
     np.savez(runs := tmp_path / "runs.npz", f=data.inputs, u=data.outputs)
     command = ("run", runs, "--model", "deeponet", "--steps", 5, "--out", tmp_path)
-    assert "leaves 1" in (refusal := cli(*command).stderr) and "--equal-inputs ties" in refusal
+    assert "there are 5" in (refusal := cli(*command).stderr) and "--equal-inputs ties" in refusal
     assert "Calibration functions: 100" in cli(*command, "--equal-inputs", "ties").stdout
 
 
@@ -120,5 +120,5 @@ def test_clusters_with_delta_are_refused_before_training(cli, tmp_path):
     data = replicated(620, 1, 0)
     np.savez(runs := tmp_path / "r.npz", f=data.inputs, u=data.outputs, site=np.arange(620) // 2)
     options = ("--clusters", "site", "--delta", 0.05, "--guarantee", "simultaneous", "--steps", 2)
-    result = cli("run", runs, *options, "--out", tmp_path / "o")
+    result = cli("run", runs, *options, "--split", "0.6,0.2,0.2", "--out", tmp_path / "o")
     assert result.exit_code and "needs at least 78" in result.stderr

@@ -55,7 +55,7 @@ class Coordinate(cd.OperatorModel):
         names = zip(parameters.names_of(data.query), after.facts["least"], strict=True)
         if logged := [name for name, least in names if least > 0]:
             after = after.with_notes({"Warped parameters": f"logarithms of {'; '.join(logged)}"})
-        return toolkit.Validated(after, held_out, before.predict(held_out.query))
+        return toolkit.Validated(after, held_out, before.predict(held_out.query), keeps_spread=True)
 
     def _train(
         self, normaliser: toolkit.Normaliser, data: cd.OperatorData, first: int, context: cd.Context
@@ -69,14 +69,14 @@ class Coordinate(cd.OperatorModel):
         batch = operator.encoded(batch)
         members, schedule = self._members_and_schedule(context)
         weights = operator.network.first_weights(members, generator).to(context.device)
-        optimiser, stages = Marquardt(operator.network, weights, generator), []
+        optimiser, before = Marquardt(operator.network, weights, generator), None
         optimiser.use(batch.take(slice(first)))
         for done in schedule:
-            if done >= _BEFORE_ALL_TRAIN and not stages:
-                stages.append(optimiser.weights)
+            if done >= _BEFORE_ALL_TRAIN and before is None:
+                before = optimiser.weights
                 optimiser.use(batch)
             optimiser.step()
-        stages = [stages[0] if stages else optimiser.weights, optimiser.weights]
+        stages = optimiser.weights if before is None else before, optimiser.weights
         return [facts | {"weights": own.cpu()} for own in stages]
 
     def _facts(

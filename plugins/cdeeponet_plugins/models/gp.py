@@ -106,7 +106,8 @@ class GP(cd.OperatorModel):
             seen = train.weights[:, 0] > 0
         if not seen.any(0).all():
             raise cd.DataError("An output has no value in any training function.")
-        tuning, choices = context.child("gp", _SHARE_FOR_TUNING), {}
+        tuning = context.child("gp", _SHARE_FOR_TUNING)
+        choices: dict[int, Choice] = {}
         patterns, pattern_of = seen.T.unique(dim=0, return_inverse=True)
         for number, rows in enumerate(patterns):  # channels that the same runs have tune together
             channels = torch.nonzero(pattern_of == number)[:, 0].tolist()
