@@ -62,6 +62,7 @@ def _gp_in_version_6(old: Tree) -> Tree:
     return facts | {
         "columns": np.r_[np.arange(count), logged],
         "least": np.r_[np.zeros(count), old["least"]],
+        "floor": np.r_[np.full(count, -np.inf), old["least"]],
         "feature_size": np.ones(count + len(logged)),
         "centres": np.hstack([old["centres"], np.zeros_like(old["centres"])]),
         "settings": np.hstack([singles, none[:, :1], closeness, none, none - 1000, none]),

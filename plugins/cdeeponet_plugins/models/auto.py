@@ -87,7 +87,7 @@ class _Candidates:
         with self.skipping_failures(name):
             fit, stalled = self._fit(name, share)
             score = self.judge.score(fit)
-            if self.models[name].gains_from_budget:
+            if self.models[name].by_gradient:
                 score *= 1 + self.optimism / len(self.judge.held_out)
             self._has_a_result = True
             return Trial(name, score, fit, stalled)

@@ -14,8 +14,9 @@ from cdeeponet_plugins.models.covariance import BEND
 from cdeeponet_plugins.models.output_warp import OutputWarp, warps_worth_trying
 
 _PULL_TO_THE_START, _PULL_TO_THE_SHARED = 0.5, 3.0
-_GAIN_OF_A_WARP = 0.9
-"""A warp must bring the interval score down to this share. Less may be chance."""
+_GAIN_OF_A_WARP = 0.7
+"""A warp must bring the interval score down to this share. Less may be chance, and a warp widens
+the band of an unusual run."""
 _JUDGED_POINTS = 256
 _RUNS_FOR_A_START, _STEPS_FOR_A_START = 80, 30
 _LEVELS = (0.0, -1.5)

@@ -51,7 +51,7 @@ def warps_worth_trying(y: Tensor) -> dict[str, OutputWarp]:
     warps = {"": OutputWarp(0 * high, 0 * high)}
     for name, knee in knees.items():
         if knee.any():
-            warps[name] = OutputWarp(knee, ((high / knee).asinh() + 1).where(knee > 0, 0))
+            warps[name] = OutputWarp(knee, ((high / knee).asinh() + 0.5).where(knee > 0, 0))
     return warps
 
 

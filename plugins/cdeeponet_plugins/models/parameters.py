@@ -11,6 +11,8 @@ import cdeeponet as cd
 from cdeeponet import toolkit
 
 MOST_PARAMETERS = 64
+_LEAST = 0.5
+"""The share of the smallest training value down to which a logarithm is taken."""
 _SHORT_AXIS, _FEW_PARAMETERS, _FEWEST_POINTS = 8, 24, 16
 
 
@@ -66,7 +68,11 @@ def unshifted(normaliser: toolkit.Normaliser, targets: bool) -> toolkit.Normalis
 def feature_facts(parameters: Tensor) -> cd.Facts:
     """For `standardised`. A parameter that is positive in every run enters as its logarithm."""
     low = parameters.amin(0)
-    facts = {"columns": torch.arange(len(low)).to(low.device), "least": 1e-3 * low.clamp_min(0)}
+    facts = {
+        "columns": torch.arange(len(low)).to(low.device),
+        "least": _LEAST * low.clamp_min(0),
+        "floor": torch.full_like(low, -torch.inf),
+    }
     features = _with_logarithms(facts, parameters)
     scale = features.std(0, correction=0)
     varies = scale > 1e-14 * features.abs().amax(0).clamp_min(1)
@@ -84,5 +90,7 @@ def standardised(facts: cd.Facts, parameters: Tensor) -> Tensor:
 
 
 def _with_logarithms(facts: cd.Facts, parameters: Tensor) -> Tensor:
-    chosen, least = parameters[:, facts["columns"]], facts["least"]
-    return torch.where(least > 0, chosen.maximum(least).log(), chosen)
+    """Below `least` the logarithm goes on as its tangent, or a run near zero would be far away."""
+    chosen, least = parameters[:, facts["columns"]].maximum(facts["floor"]), facts["least"]
+    inner = chosen.maximum(least)
+    return torch.where(least > 0, inner.log() + (chosen - inner) / least, chosen)
