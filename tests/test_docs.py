@@ -28,6 +28,7 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch, fresh_registry):
     monkeypatch.setenv("DDE_BACKEND", "pytorch")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")  # or DeepXDE changes torch's default device
     monkeypatch.setattr(cd, "fit", lambda *given, **named: fit(*given, **named | {"steps": 20}))
+    monkeypatch.setattr("cdeeponet.one_step.fit", cd.fit)
     for language, block in EXAMPLES[page]:
         if language == "python":
             exec(compile(block, page, "exec"), variables)

@@ -10,6 +10,7 @@ from pydantic import Field, PositiveInt
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import parameters
+from cdeeponet_plugins.models.coordinate_network import Architecture
 from cdeeponet_plugins.models.coordinate_operator import CoordinateOperator
 from cdeeponet_plugins.models.marquardt import Marquardt
 
@@ -17,6 +18,7 @@ _MOST_CHANNELS, _TRIED_UP_TO_CHANNELS = 32, 8
 _PROBES = 128
 _BEFORE_ALL_TRAIN = 0.7
 """The share of the steps for which the held-out functions stay out."""
+_STEPS_OF_A_TRIAL, _GAIN_OF_WAVES = 40, 0.55
 _OFFSET = 3
 """An output whose mean is this many deviations from zero is scaled about its mean."""
 
@@ -28,7 +30,7 @@ class Coordinate(cd.OperatorModel):
 
     members: int = Field(5, ge=2, le=32)
     width: int = Field(16, ge=1, le=64)
-    steps: PositiveInt = 140
+    steps: PositiveInt = 130
     """Of Levenberg-Marquardt, for each member."""
 
     @property
@@ -67,17 +69,37 @@ class Coordinate(cd.OperatorModel):
         assert batch.targets is not None
         batch.targets.sub_(facts["zero"]).div_(facts["unit"])
         batch = operator.encoded(batch)
+        train, held_out = batch.take(slice(first)), batch.take(slice(first, None))
+        network = self._plain_or_with_waves(operator.network, train, held_out, generator, context)
         members, schedule = self._members_and_schedule(context)
-        weights = operator.network.first_weights(members, generator).to(context.device)
-        optimiser, before = Marquardt(operator.network, weights, generator), None
-        optimiser.use(batch.take(slice(first)))
+        optimiser, before = Marquardt(network, members, train, generator), None
         for done in schedule:
             if done >= _BEFORE_ALL_TRAIN and before is None:
                 before = optimiser.weights
                 optimiser.use(batch)
             optimiser.step()
+        facts["waves"] = torch.tensor(network.waves)
         stages = optimiser.weights if before is None else before, optimiser.weights
         return [facts | {"weights": own.cpu()} for own in stages]
+
+    def _plain_or_with_waves(
+        self,
+        plain: Architecture,
+        train: cd.Batch,
+        held_out: cd.Batch,
+        generator: torch.Generator,
+        context: cd.Context,
+    ) -> Architecture:
+        """By a short trial of each. Sines help oscillations tenfold, and cost elsewhere."""
+        networks, errors = [plain, replace(plain, waves=plain.width // 4)], []
+        steps = min(_STEPS_OF_A_TRIAL, self.steps)
+        for network in networks:
+            trial = Marquardt(network, 1, train, generator)
+            for _ in toolkit.Schedule(context.child(context.name, 0.08).with_at_most(steps), steps):
+                trial.step()
+            trial.use(held_out)
+            errors.append(float(trial.mean_error))
+        return networks[errors[1] < _GAIN_OF_WAVES * errors[0]]
 
     def _facts(
         self, normaliser: toolkit.Normaliser, batch: cd.Batch, generator: torch.Generator
@@ -90,6 +112,7 @@ class Coordinate(cd.OperatorModel):
             "unit": (1 + zero.square()).sqrt(),
             "probes": points[torch.randperm(len(points), generator=generator)[:_PROBES]].float(),
             "width": torch.tensor(self.width),
+            "waves": torch.tensor(0),
         }
 
     def _members_and_schedule(self, context: cd.Context) -> tuple[int, toolkit.Schedule]:

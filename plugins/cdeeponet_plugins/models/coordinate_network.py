@@ -28,6 +28,8 @@ class Architecture:
     dimension: int
     channels: int
     width: int
+    waves: int = 0
+    """So many units of the first layer are sines, for outputs that oscillate."""
 
     @cached_property
     def layers(self) -> dict[str, tuple[int, int]]:
@@ -74,7 +76,10 @@ class Architecture:
         move = _MOVE * layer("move", torch.cat([z, code], dim=-1))
         shift, stretch, size = move.split([self.dimension, self.dimension, self.channels], dim=-1)
         moved = (2 * coords - 1 + shift) * stretch.clamp(-4, 4).exp()
-        hidden = (layer("condition", _CONDITION * z) + layer("place", _PLACE * moved)).tanh()
+        phases = layer("condition", _CONDITION * z) + layer("place", _PLACE * moved)
+        hidden = phases[..., self.waves :].tanh()
+        if self.waves:
+            hidden = torch.cat([(2 * phases[..., : self.waves]).sin() / 2, hidden], dim=-1)
         hidden = layer("second", layer("first", hidden).tanh()).tanh()
         shape, log_size = layer("last", hidden).chunk(2, dim=-1)
         return shape * (log_size + size).clamp(-20, 8).exp()

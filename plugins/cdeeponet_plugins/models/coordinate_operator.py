@@ -28,7 +28,7 @@ class CoordinateOperator(toolkit.TensorOperator):
         super().__init__(normaliser, None, device)
         self.facts = {name: fact.to(device).contiguous() for name, fact in facts.items()}
         sizes = len(facts["columns"]), facts["probes"].shape[1], normaliser.channels
-        self.network = Architecture(*sizes, int(facts["width"]))
+        self.network = Architecture(*sizes, int(facts["width"]), int(facts["waves"]))
 
     def encoded(self, batch: cd.Batch) -> cd.Batch:
         batch = super().encoded(batch)

@@ -42,21 +42,25 @@ class _Sample(NamedTuple):
 class Marquardt:
     """Minimises a pseudo-Huber loss with weight decay, for each member by itself."""
 
-    def __init__(self, network: Architecture, weights: Tensor, generator: torch.Generator) -> None:
-        self.network, self.weights, self.generator = network, weights, generator
-        self.damping = weights.new_full((len(weights), 1), 0.1)
-        self.curvature = weights.new_zeros(len(weights), network.size, network.size)
-        self.count = 0
+    def __init__(
+        self, network: Architecture, members: int, train: cd.Batch, generator: torch.Generator
+    ) -> None:
+        self.network, self.generator, self.count = network, generator, 0
+        self.weights = network.first_weights(members, generator).to(train.inputs.device)
+        self.damping = self.weights.new_full((members, 1), 0.1)
+        self.curvature = self.weights.new_zeros(members, network.size, network.size)
+        self.use(train)
 
     def use(self, train: cd.Batch) -> None:
-        """Train on these functions from now on."""
-        self.train, self.steps_on_pool = train, _STEPS_ON_A_POOL
+        """Train on these functions from now on. `mean_error` is then each member's on them."""
+        self.train = train
         self.observed = None if train.weights is None else train.weights.flatten().nonzero()[:, 0]
+        self._draw_pool()
 
     def step(self) -> None:
-        if self.steps_on_pool >= _STEPS_ON_A_POOL:
+        self.count += 1
+        if self.count % _STEPS_ON_A_POOL == 0:
             self._draw_pool()
-        self.steps_on_pool, self.count = self.steps_on_pool + 1, self.count + 1
         picks = torch.multinomial(self.chances, _FOR_THE_GRADIENT, True, generator=self.generator)
         sample = self._sample(self.pool[picks], 1 / self.chances.gather(1, picks))
         decay = _DECAY * self.noise.clamp_max(_LARGEST_NOISE).square() / len(self.train)
@@ -103,8 +107,8 @@ class Marquardt:
         places = self.pool.expand(len(self.weights), -1)
         errors = self._errors(self.weights, self._sample(places, torch.ones(places.shape))).abs()
         self.noise = errors.square().mean(1, keepdim=True).sqrt() + 1e-7
-        shares = errors / (errors.mean(1, keepdim=True) + 1e-30)
-        self.chances, self.steps_on_pool = (1 - _BY_ERROR + _BY_ERROR * shares).cpu(), 0
+        self.mean_error = errors.mean(1, keepdim=True)
+        self.chances = (1 - _BY_ERROR + _BY_ERROR * errors / (self.mean_error + 1e-30)).cpu()
 
     def _sample(self, places: Tensor, weights: Tensor) -> _Sample:
         """At these places among the flattened targets."""
