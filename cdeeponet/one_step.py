@@ -19,6 +19,7 @@ from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import OperatorModel
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.networks.spread import SpreadOperator
+from cdeeponet.networks.torch_state import plain_torch
 from cdeeponet.operators.operator import Operator
 from cdeeponet.operators.origin import Origin, fingerprints_of
 from cdeeponet.operators.solvable import Solvable
@@ -73,15 +74,14 @@ def fit_and_calibrate(
 
 
 def for_calibrating_again(calibrated: Calibrated, data: OperatorData) -> Operator:
-    """Its operator. If that was solved for its calibration functions, and these hold both them and
-    the functions that tuned it, it is solved without them, so that they may calibrate anew."""
-    operator, rule = calibrated.operator, calibrated.rule
-    if not isinstance(rule, Full):
-        return operator
+    """The operator of a full-conformal model. If these functions hold both those that calibrated
+    it and those that tuned it, it is solved without the first, which may then calibrate anew."""
+    operator, rule, grid = calibrated.operator, calibrated.rule, calibrated.scorer.schema.grid
+    assert isinstance(rule, Full) and grid is not None
     data, origin = calibrated.aligned(data), operator.origin
     calibrates = np.isin(data.query.fingerprints, rule.fingerprints)
     tuned = origin.has_trained_on(data) & ~calibrates
-    if not (calibrates.any() and tuned.any()) or data.masked:
+    if not (calibrates.any() and tuned.any()) or data.masked or not grid.same_grid(data.domain):
         return operator
     origin = replace(
         origin,
@@ -138,4 +138,6 @@ def _without_diverged(data: OperatorData, origin: Origin) -> OperatorData:
 def _solved(operator: Operator, data: OperatorData, origin: Origin) -> Operator:
     """With its closed form solved for these functions. It keeps its spread."""
     assert isinstance(operator, SpreadOperator) and isinstance(operator.base, Solvable)
-    return operator.with_base(operator.base.solved_for(data.block())).with_origin(origin)
+    with plain_torch(operator.device):
+        base = operator.base.solved_for(data.block()).having_seen(origin.seen)
+    return operator.with_base(base).with_origin(origin)

@@ -9,6 +9,7 @@ import numpy as np
 import cdeeponet as cd
 from cdeeponet.cli.arguments import refuse_overwriting, show, take_calibration, take_reading
 from cdeeponet.cli.limits import Limits, limits_of
+from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.online import Online
 from cdeeponet.errors import warn
 from cdeeponet.files import kinds
@@ -55,14 +56,16 @@ def evaluate(
 
 
 def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
-    from cdeeponet.one_step import for_calibrating_again  # which loads torch
-
     refuse_overwriting(out, given["file"], given["outputs_path"], shift_to)
     kinds.MODEL.require_replaceable(out)
     with cd.together() as group:
         earlier, data, reading = _open(given)
         given_runs = len(data)
-        operator = for_calibrating_again(earlier, data)
+        operator = earlier.operator
+        if isinstance(earlier.rule, Full):
+            from cdeeponet.one_step import for_calibrating_again  # which loads torch
+
+            operator = for_calibrating_again(earlier, data)
         data = operator.unseen(data.assuming(earlier.scorer.schema.equal_inputs))
         inputs = shift_to and read_query(earlier.scorer.schema, Options(shift_to))[0]
         options = take_calibration(given, reading)
