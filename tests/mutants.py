@@ -243,19 +243,19 @@ OTHERS = {
     ],
     "conformal/test_full.py": [
         Mutant(
-            "full conformal, k - 1", "conformal/full.py", "solved + 1 - rank", "solved + 2 - rank"
+            "full conformal, k - 1", "conformal/full.py", "count + 1 - rank", "count + 2 - rank"
         ),
         Mutant(
             "full conformal, the new function moves no score",
-            "conformal/full.py",
+            "conformal/posterior.py",
             "white[len(white) - n :].T @ root,",
             "0 * white[len(white) - n :].T @ root,",
         ),
         Mutant(
             "full conformal, a function that diverged is forgotten",
             "conformal/full.py",
-            "rank(solved + self.diverged,",
-            "rank(solved,",
+            " - int(self.diverged[channel])",
+            "",
         ),
     ],
     "promises/test_summary.py": [

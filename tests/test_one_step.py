@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import noisy
-from studies import curves, design, saved
+from studies import curves, design, numbers, saved
 
 import cdeeponet as cd
 from cdeeponet.conformal.full import Full
@@ -70,11 +70,42 @@ def test_leaving_one_out_of_a_split_is_calibrating_on_the_others():
     train, cal = noisy(60).split(35, 25)
     operator = cd.fit(train, "deeponet", steps=3)
     each = [
-        cd.calibrate(operator, cal[np.arange(25) != row]).evaluate(cal[row], 0.2)
+        cd.calibrate(operator, cal[np.arange(25) != row]).evaluate(
+            cal[row], 1 - 0.8 * 26 * 24 / 25**2
+        )
         for row in range(25)
     ]
     metrics = cd.calibrate(operator, cal).leave_one_out(cal, 0.2)
-    assert metrics.interval_score == pytest.approx(np.mean([own.interval_score for own in each]))
+    assert metrics.width == pytest.approx(np.mean([own.width for own in each]))
+    assert metrics.coverage == pytest.approx(np.mean([own.coverage for own in each]))
+
+
+@pytest.mark.parametrize("model", ["gp", "deeponet"])
+def test_a_row_that_is_there_twice_is_left_out_and_costs_nothing(model):
+    data, new = study(), design(5, seed=1)
+    table = design(50).iloc[[*range(50), 7]].reset_index(drop=True)
+    twice = cd.OperatorData(table, None, curves(table))
+    clean, found = (cd.fit_and_calibrate(own, model, steps=3) for own in (data, twice))
+    np.testing.assert_allclose(found.predict(new).upper, clean.predict(new).upper)
+    assert "with a new input" in found.predict(new).promise
+    assert "50" in found.operator.origin.notes["Left out, as repeats of an input"]
+    assert found.leave_one_out(twice).width == pytest.approx(clean.leave_one_out(data).width)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_missing_numbers_leave_the_band_finite(seed):
+    outputs = numbers(design(60))
+    outputs.iloc[::10, 1] = np.nan
+    data = cd.OperatorData(design(60), None, outputs, mask=outputs.notna().to_numpy())
+    calibrated = cd.fit_and_calibrate(data, "gp", seed=seed, steps=3)
+    assert isinstance(calibrated.rule, Full) and np.isfinite(calibrated.leave_one_out(data).width)
+    assert np.isfinite(calibrated.predict(design(5, seed=1)).width).all()
+
+
+def test_a_parameter_that_never_varied_cannot_take_a_centre_far_away():
+    data = cd.OperatorData(design(40).assign(k=0.0), None, np.exp(9 * curves(design(40))))
+    center = cd.fit_and_calibrate(data, "gp", steps=20).center(design(9, seed=1).assign(k=1e6))
+    assert np.abs(center).max() < 7 * data.values.max()
 
 
 def test_solving_for_every_run_narrows_the_band():
@@ -105,6 +136,10 @@ class TestRun:
         result, metrics = self.run(cli, 50, "--split", "20,30")
         assert "Training functions: 20" in result.stdout
         assert metrics["left_out"] and metrics["functions"] == 30
+
+    def test_one_parameter_in_an_array_called_inputs_is_found(self):
+        np.savez("runs.npz", inputs=design(30)[["amp"]], outputs=curves(design(30)))
+        assert cd.read("runs.npz").query.width == 1
 
     def test_too_few_are_refused(self, cli):
         assert "smallest alpha that these allow is 0.067" in self.run(cli, 20)[0].stderr

@@ -73,7 +73,9 @@ def _model(file: Path) -> dict[str, Any]:
     counts = [int(np.max(scores["readings"][0]["counts"])) for _, scores in groups]
     calibration = rule["kind"]
     if rule["kind"] == "full":
-        calibration = f"full conformal, on {len(rule['fingerprints']) + rule['diverged']} functions"
+        calibration = (
+            f"full conformal, on {np.max(rule['solved'].sum(0) + rule['diverged'])} functions"
+        )
     if counts:
         calibration += f", on {sum(counts)} independent functions"
     return {

@@ -13,12 +13,12 @@ from cdeeponet.cli import workplace
 from cdeeponet.cli.arguments import metrics_json, show, take_calibration, take_reading
 from cdeeponet.cli.record import circumstances, run_record, warn_of_changes
 from cdeeponet.cli.sources import Sources
-from cdeeponet.conformal.allotment import Allotment, smallest_alpha
+from cdeeponet.conformal.allotment import Allotment
 from cdeeponet.conformal.calibration import scorer_for
 from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.left_out import left_out
 from cdeeponet.conformal.novelty import NoveltyDetector
-from cdeeponet.conformal.rank import calibration_size
+from cdeeponet.conformal.rank import calibration_size, smallest_alpha
 from cdeeponet.conformal.rule import Request
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Rows

@@ -1,16 +1,15 @@
 """How many of a study's runs calibrate, and which."""
 
 import math
-from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
 
-from cdeeponet.conformal.rank import calibration_size, exact
+from cdeeponet.conformal.rank import calibration_size, exact, smallest_alpha
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labels import rows_by_group
-from cdeeponet.data.repeats import IF_TIES
+from cdeeponet.data.repeats import IF_TIES, TIES
 from cdeeponet.errors import GuaranteeError
 
 FEW_RUNS = 500
@@ -18,7 +17,9 @@ FEW_RUNS = 500
 solved for all of them."""
 _FEWEST_IN_TRAINING = 5
 _LARGEST_SHARE = 0.4
-_LEVELS = [number / 10**digits for digits in range(7, 1, -1) for number in range(10, 100)]
+_STRAY_REPEATS = 0.05
+_RISK = 1e-3
+"""That missing values leave a channel too few calibration functions."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,14 @@ class Allotment:
 
         Raises `GuaranteeError` if there are too few.
         """
+        data = without_stray_repeats(data)
         groups = {group: data[rows] for group, rows in rows_by_group(data.groups).items()}
         counts = {group: len(own.representatives) for group, own in groups.items()}
         shares = {}
         for group, count in counts.items():
             self._require_enough(data, count, group)
-            shares[group] = self.calibration_units(count) / count
+            wanted = self.calibration_units(count)
+            shares[group] = max(wanted, self._despite_gaps(groups[group], wanted)) / count
         if len(groups) == 1 or sum(counts.values()) > len(data.representatives):
             # A unit that spans groups must stay whole, so the groups are not dealt out apart.
             train, cal = data.split(1 - max(shares.values()), max(shares.values()), seed=seed)
@@ -77,6 +80,23 @@ class Allotment:
         train.dealt_together = cal.dealt_together = max(own.dealt_together for own in drawn)
         return train, cal
 
+    def _despite_gaps(self, data: OperatorData, wanted: int) -> int:
+        """So many units are nearly sure to hold enough values of each channel that some lack. A
+        channel that half of them lack is not allowed for."""
+        units = len(data.representatives)
+        if not data.masked or units > 10 * FEW_RUNS:
+            return wanted
+        from scipy.stats import hypergeom  # slow to import
+
+        seen = np.concatenate([block.observed.any(axis=1) for block in data.blocks()])
+        sizes = np.arange(wanted, units - _FEWEST_IN_TRAINING + 1)
+        found = [wanted]
+        for having in {len(np.unique(data.units[own])) for own in seen.T}:
+            too_few = hypergeom.cdf(self.fewest_in_calibration - 2, units, having, sizes)
+            enough = sizes[too_few < _RISK]
+            found += enough[:1].tolist() if having > units / 2 else []
+        return max(found)
+
     def _require_enough(self, data: OperatorData, units: int, group: str | None) -> None:
         if units >= self.fewest_in_calibration + _FEWEST_IN_TRAINING:
             return
@@ -84,6 +104,8 @@ class Allotment:
         where = "" if group is None else f" in group {group!r}"
         smallest = smallest_alpha(units - _FEWEST_IN_TRAINING - 1, self.delta, self.averaged)
         advice = f" {IF_TIES}" if data.has_replicates and not data.equal_inputs else ""
+        if data.clusters is not None:
+            where += ", since a cluster counts once"
         raise GuaranteeError(
             f"{level} needs at least {self.fewest_in_calibration + _FEWEST_IN_TRAINING} "
             f"independent runs ({self.fewest_in_calibration} to calibrate and "
@@ -91,11 +113,13 @@ class Allotment:
         )
 
 
-def smallest_alpha(units: int, delta: float | None, averaged: bool) -> str:
-    """A sentence on what so many calibration units allow, to two digits."""
-    place = bisect_left(
-        _LEVELS, True, key=lambda own: calibration_size(own, delta, averaged) <= units
-    )
-    if place == len(_LEVELS):
-        return "These allow no alpha."
-    return f"The smallest alpha that these allow is {_LEVELS[place]:g}."
+def without_stray_repeats(data: OperatorData) -> OperatorData:
+    """Of few runs among which a few repeat an input, the first run of each input.
+
+    To serve both readings of equal inputs would cost them far more than those repeats are worth.
+    """
+    repeats = len(data) - len(data.representatives)
+    is_stray = 0 < repeats <= _STRAY_REPEATS * len(data) and len(data) <= FEW_RUNS
+    if not is_stray or data.clusters is not None or data.equal_inputs == TIES:
+        return data
+    return data[data.representatives]

@@ -75,7 +75,7 @@ def calibrate(
     if origin.plausible and (diverged := origin.plausible.diverged(data)).any():
         warn(
             f"Of the {len(data)} calibration functions, {data.named(diverged)} diverged. They "
-            "count as misses, and once they use up alpha, the band is as wide as they are. For a "
+            "count as misses, and once they use up alpha, the band is useless. For a "
             "promise about runs that finish, leave their outputs empty in the file."
         )
     novelty = NoveltyDetector.of(data, origin.sketch, coming)

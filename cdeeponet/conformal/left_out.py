@@ -1,14 +1,18 @@
 """Figures that cost no test set: each calibration function gets its band from the others."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
+from cdeeponet.conformal.allotment import without_stray_repeats
 from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.calibration import rule_for
 from cdeeponet.conformal.full import Full, FullLeftOut
+from cdeeponet.conformal.rank import exact
 from cdeeponet.conformal.rule import Law, Request, Thresholds
 from cdeeponet.conformal.scored import Scored
 from cdeeponet.conformal.shift import Shifted
@@ -16,7 +20,7 @@ from cdeeponet.conformal.split import Split
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.stored import view
-from cdeeponet.errors import GuaranteeError
+from cdeeponet.errors import CdeeponetWarning, GuaranteeError
 
 _MOST_SINGLY, _PARTS = 100, 10
 """Beyond so many units, they are left out in so many parts."""
@@ -37,6 +41,8 @@ class SplitLeftOut(Thresholds):
     """The rule without each part."""
     part_of: dict[int, int]
     """By fingerprint."""
+    sizes: Array
+    """The units in each part."""
 
     @property
     def groups(self) -> list[str]:
@@ -44,11 +50,22 @@ class SplitLeftOut(Thresholds):
 
     def thresholds(self, request: Request) -> Array:
         parts = np.array([self.part_of[own] for own in request.query.fingerprints.tolist()])
-        q = np.repeat(self.whole.thresholds(request.take(slice(1))), len(parts), axis=0)
-        for part in np.unique(parts):
-            rows = np.flatnonzero(parts == part)
-            q[rows] = self.without[part].thresholds(request.take(rows))
-        return q
+        whole = np.broadcast_to(q := self.whole.thresholds(request), (len(parts), q.shape[1]))
+        q = whole.copy()
+        with warnings.catch_warnings(action="ignore", category=CdeeponetWarning):
+            for part in np.unique(parts):
+                rows = np.flatnonzero(parts == part)
+                asked = replace(request.take(rows), alpha=self._alpha_without(part, request))
+                q[rows] = self.without[part].thresholds(asked)
+        return np.where(np.isinf(q), whole, q)  # where the others are too few for the level
+
+    def _alpha_without(self, part: int, request: Request) -> float:
+        """At which m of n units aim at the same share of their scores, (1 - α)(n + 1) / n, as all
+        do. At α itself, 19 of 20 would take their very largest score."""
+        if request.delta is not None:
+            return request.alpha
+        n, m = self.sizes.sum(), self.sizes.sum() - self.sizes[part]
+        return float(1 - (1 - exact(request.alpha)) * Fraction(int((n + 1) * m), int(n * (m + 1))))
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
         return self.whole.promise(claim, request)
@@ -63,17 +80,19 @@ class SplitLeftOut(Thresholds):
 def left_out(calibrated: Calibrated, data: OperatorData) -> tuple[Calibrated, OperatorData]:
     """The calibration functions among these, and a model that answers for them alone."""
     data, rule = calibrated.aligned(data), calibrated.rule
-    if isinstance(rule, Full):
-        own = np.isin(data.query.fingerprints, rule.fingerprints)
-        cal = data[own | ~calibrated.operator.origin.has_trained_on(data)]
-        if len(cal) != rule.size or not calibrated.sample.found_in(cal):
-            raise GuaranteeError(_OTHER_FUNCTIONS)
-        return replace(calibrated, rule=FullLeftOut(**vars(rule))), cal
-    if not isinstance(rule, Split | Shifted):
+    if not isinstance(rule, Full | Split | Shifted):
         raise GuaranteeError("After CV+ or an update, only new functions can evaluate a model.")
-    cal = calibrated.operator.unseen(data)
-    if not calibrated.sample.found_in(cal):
+    for given in (without_stray_repeats(data), data):
+        calibrates = ~calibrated.operator.origin.has_trained_on(given)
+        if isinstance(rule, Full):
+            calibrates = np.isin(given.query.fingerprints, calibrated.sample.inputs)
+            calibrates |= np.isin(given.query.fingerprints, rule.fingerprints)
+        if calibrates.any() and calibrated.sample.found_in(cal := given[calibrates]):
+            break
+    else:
         raise GuaranteeError(_OTHER_FUNCTIONS)
+    if isinstance(rule, Full):
+        return replace(calibrated, rule=FullLeftOut(**vars(rule))), cal
     return replace(calibrated, rule=_without_each_part(calibrated, rule, cal)), cal
 
 
@@ -95,4 +114,6 @@ def _without_each_part(
         others = replace(scored, scores=view(scored.scores, rows), worst=worst)
         without.append(rule_for(operator, cal[rows], others, ratio))
     part_of = dict(zip(cal.query.fingerprints.tolist(), parts.tolist(), strict=True))
-    return SplitLeftOut(rule, without, part_of)
+    return SplitLeftOut(
+        rule, without, part_of, np.bincount(parts[cal.representatives], minlength=len(without))
+    )

@@ -9,6 +9,7 @@ from numbers import Real
 from cdeeponet.errors import SettingsError
 
 Level = float | Fraction
+_LEVELS = [number / 10**digits for digits in range(7, 1, -1) for number in range(10, 100)]
 
 
 def exact(level: Level, name: str = "alpha") -> Fraction:
@@ -66,3 +67,13 @@ def calibration_size(alpha: Level, delta: Level | None = None, averaged: bool = 
 
     most = next((2**power for power in range(62) if enough(2**power)), 2**62)
     return bisect_left(range(most), True, key=enough)
+
+
+def smallest_alpha(units: int, delta: Level | None = None, averaged: bool = False) -> str:
+    """A sentence on what so many calibration units allow, to two digits."""
+    place = bisect_left(
+        _LEVELS, True, key=lambda own: calibration_size(own, delta, averaged) <= units
+    )
+    if place == len(_LEVELS):
+        return "These allow no alpha."
+    return f"The smallest alpha that these allow is {_LEVELS[place]:g}."

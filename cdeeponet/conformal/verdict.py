@@ -87,7 +87,7 @@ def of_surrogate(
 def of_divergence(runs: str) -> str:
     """For test functions that diverged, in words."""
     return (
-        f"Of the test functions, {runs} diverged. They count in the coverage, the interval score "
+        f"Of these functions, {runs} diverged. They count in the coverage, the interval score "
         "and the relative error, but not in the errors and ranges of each output."
     )
 

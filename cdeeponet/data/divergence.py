@@ -52,18 +52,22 @@ class Plausible:
 
     def diverged(self, data: OperatorData) -> Array:
         """For each function, whether any of its values is beyond belief."""
+        return np.asarray(self.diverged_channels(data).any(axis=1))
+
+    def diverged_channels(self, data: OperatorData) -> Array:
+        """The same for each channel, `(N, C)`."""
         return np.concatenate([self._diverged(block) for block in data.blocks()])
 
     def _diverged(self, block: OperatorData) -> Array:
         values, observed = block.values, block.observed
         widest = max(values.max() - self.middle.min(), self.middle.max() - values.min())
         if widest <= self.usual.min():  # the usual case, and much quicker
-            return np.zeros(len(block), dtype=bool)
+            return np.zeros((len(block), block.channels), dtype=bool)
         sizes = np.abs(values - self.middle)
         unusual = observed & (sizes > self.usual)
         beyond = observed & (sizes > self.reach)
         beyond[unusual] |= _is_placeholder(values[unusual])
-        return np.asarray(beyond.any(axis=(1, 2)))
+        return np.asarray(beyond.any(axis=1))
 
     def state(self) -> dict[str, Any]:
         return {"middle": self.middle, "reach": self.reach, "usual": self.usual}

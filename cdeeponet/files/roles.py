@@ -58,7 +58,10 @@ def pair(
         return inputs or found, outputs or found
     for names in _PAIRS:
         named = file.called(*names)
-        if len(named) == 2 and {*named} in ({*tables}, {*alike(named[1])}):
+        is_spelled_out = names[0].startswith("input") and {*tables} <= {
+            *named
+        }  # one may be a vector
+        if len(named) == 2 and (is_spelled_out or {*named} in ({*tables}, {*alike(named[1])})):
             return (named[0],), (named[1],)
     raise file.ambiguous("inputs")
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
@@ -29,11 +29,19 @@ class Regression:
 class Solvable(Operator):
     """A kernel ridge regression that can be solved again without being tuned again."""
 
-    @abstractmethod
-    def solved_for(self, data: OperatorData) -> Self:
-        """The same kernel, ridge and transforms, solved for these whole functions on its grid.
+    channels_apart: ClassVar[bool] = False
+    """Whether each channel has a regression of its own, which can leave some functions out."""
 
-        Nothing but the solution may depend on them, and it must treat them all alike.
+    @abstractmethod
+    def solved_for(self, data: OperatorData, solved: Array) -> Self:
+        """The same kernel, ridge and transforms, solved for these functions on its grid.
+
+        Nothing but the solution may depend on them, and it must treat them all alike. Raises
+        `TrainingError` if the kernel matrix is singular.
+
+        Args:
+            solved: `(N, C)`, all true unless it has its `channels_apart`. Where it is false, the
+                function must have no coefficient, and no covariance with any other.
         """
 
     @abstractmethod

@@ -105,6 +105,8 @@ def _bands(
     numbers = numbers if band.ids is None else band.ids
     bands, domain = Section(title="Bands"), Section(title="Over the domain")
     domain.text = "Where the band is wide, and where it misses."
+    if calibrated.rule.leaves_out:
+        domain.text = "Where the band is wide. Without a test set, its coverage shows little."
     if target.channels > _CHANNELS_SHOWN:
         bands.text = f"The first {_CHANNELS_SHOWN} of {target.channels} channels."
     for channel in np.flatnonzero(target.observed.any(axis=(0, 1)))[:_CHANNELS_SHOWN].tolist():

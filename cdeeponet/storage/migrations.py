@@ -47,6 +47,7 @@ def _operator_in_version_6(old: Tree) -> Tree:
 
 def _gp_in_version_6(old: Tree) -> Tree:
     """Version 5 set logarithms beside the parameters, and had neither bends nor an amplitude.
+    It cut off large distances.
 
     It took exp(f) for outputs, which is knee · sinh(f + log(2 / knee)) for a knee far below them.
     """
@@ -56,13 +57,15 @@ def _gp_in_version_6(old: Tree) -> Tree:
     )
     count = len(old["feature_mean"]) - len(logged)
     singles, closeness = np.split(old["settings"], [4], axis=1)
-    none = np.zeros_like(closeness)
+    none, lowest = np.zeros_like(closeness), np.r_[np.full(count, -np.inf), old["least"]]
     shift = np.where(in_logs, 20 - low, 0)
     top = np.where(in_logs, high + shift, 0)
     return facts | {
         "columns": np.r_[np.arange(count), logged],
         "least": np.r_[np.zeros(count), old["least"]],
-        "floor": np.r_[np.full(count, -np.inf), old["least"]],
+        "range": np.stack([lowest, np.full_like(lowest, np.inf)]),
+        "farthest": np.array(200.0),
+        "solved": np.ones(old["coefficients"].shape[:2], dtype=bool),
         "feature_size": np.ones(count + len(logged)),
         "centres": np.hstack([old["centres"], np.zeros_like(old["centres"])]),
         "settings": np.hstack([singles, none[:, :1], closeness, none, none - 1000, none]),

@@ -136,7 +136,8 @@ def _require_no_network_needed(model: OperatorModel, context: Context) -> None:
     name = registry.name_of(model)
     if context.networks.required:
         raise SettingsError(
-            f"This head samples the weights of a network, and the model {name} has no network. "
+            f"This head samples the weights of a network, and the model {name} has no network "
+            "that it can sample. "
             "Use the scale, prob, quantile or ensemble head."
         )
     if context.networks.physics and not model.by_gradient:

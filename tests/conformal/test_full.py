@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from helpers import assert_same_band
 from studies import curves, design, numbers, with_categories
 
@@ -12,6 +13,7 @@ import cdeeponet as cd
 from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.left_out import left_out
 from cdeeponet.conformal.rank import rank
+from cdeeponet_plugins.models.covariance import Covariance
 
 ALPHA = 0.2
 
@@ -45,12 +47,16 @@ def each_left_out(x, y, model, **asked):
     """Whether each of n + 1 functions is inside the band that the other n give it. The functions
     that tune keep their rows, and so stay the same."""
     t = np.arange(y.shape[1])
-    data = cd.OperatorData(x[:-1], t, y[:-1])
+
+    def functions(rows):
+        return cd.OperatorData(x[rows], t, y[rows], mask=~np.isnan(y[rows]))
+
+    data = functions(slice(-1))
     rows, inside = np.r_[calibration_rows(data, made(data, model)), len(x) - 1], []
     for row in rows:
         order = np.arange(len(x))
         order[[row, -1]] = order[[-1, row]]
-        calibrated = made(cd.OperatorData(x[order[:-1]], t, y[order[:-1]]), model)
+        calibrated = made(functions(order[:-1]), model)
         band = calibrated.predict(x[[row]], alpha=ALPHA, **asked)
         inside.append((band.lower[0] <= y[row]) & (y[row] <= band.upper[0]))
     return np.array(inside)
@@ -87,8 +93,14 @@ def test_leaving_one_out_gives_the_band_of_a_solution_without_it(model, study):
     others = data[np.r_[tuning.places, cal.places[1:]]]
     without = replace(
         calibrated,
-        operator=calibrated.operator.with_base(calibrated.operator.base.solved_for(others)),
-        rule=replace(calibrated.rule, fingerprints=cal.query.fingerprints[1:]),
+        operator=calibrated.operator.with_base(
+            calibrated.operator.base.solved_for(others, np.ones((26, y.shape[2]), bool))
+        ),
+        rule=replace(
+            calibrated.rule,
+            fingerprints=cal.query.fingerprints[1:],
+            solved=calibrated.rule.solved[1:],
+        ),
     )
     found, expected = (own.predict(cal.inputs[:1], alpha=ALPHA) for own in (each, without))
     for name in ("center", "lower", "upper"):
@@ -156,3 +168,19 @@ def test_updates_judge_the_band_that_was_given_and_then_follow_a_threshold():
     missed = 40 * (1 - np.array(calibrated.evaluate(new, ALPHA).coverage_by_channel))
     np.testing.assert_allclose(updated.rule.misses, missed)
     assert np.isfinite(updated.predict(new.inputs, alpha=ALPHA).width).all()
+
+
+def test_a_number_that_is_missing_or_diverged_touches_only_its_own_output():
+    x, y = peaks(28)
+    data = cd.OperatorData(x[:-1], [0], y[:-1, -1:])
+    rows, y = calibration_rows(data, made(data)), y[:, -1:].copy()
+    y[rows[0], :, 0], y[rows[1], :, 1] = np.nan, 1e30
+    with pytest.warns(cd.CdeeponetWarning, match="diverged"):
+        inside = each_left_out(x, y, "gp")
+    assert inside.sum(axis=0).tolist() == [[rank(9, ALPHA), rank(10, ALPHA)]]
+
+
+def test_the_kernel_of_a_process_is_positive_definite_at_any_distance():
+    x = 30 * torch.randn(40, 2, generator=torch.Generator().manual_seed(0)).double()
+    settings = torch.tensor([2, -3, -1, -9, 0, 0, 0, -9, 0]).double()
+    assert torch.linalg.eigvalsh(Covariance.of(settings).of_observations(x))[0] > 0

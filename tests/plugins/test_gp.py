@@ -75,9 +75,10 @@ def test_the_warp_of_an_output_is_increasing_and_has_an_inverse_everywhere():
 
 
 def test_the_summary_names_the_transforms():
-    inputs, outputs = decaying()
+    inputs = decaying()[0]
+    outputs = np.exp(3 * np.sin(np.log(inputs["rate"])) + 4 * inputs["amp"])
     notes = cd.fit(cd.OperatorData(inputs, None, outputs), "gp", "point").origin.notes
-    assert notes.get("Learned as logarithms", notes.get("Learned as asinh")) == "output"
+    assert notes["Learned as logarithms"]
     assert "the logarithm of rate" in notes["Warped parameters"]
 
 

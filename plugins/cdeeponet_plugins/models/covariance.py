@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+import cdeeponet as cd
+
 _SINGLE_SETTINGS, _SETTINGS_OF_A_PARAMETER = 5, 4
 _LEAST_NOISE = 1e-12
 """As a share of the prior variance. Below it, rounding decides the solution."""
@@ -34,11 +36,13 @@ class Covariance(NamedTuple):
     gains: Tensor
     offsets: Tensor
     """The amplitude grows with gain · (r + offset)."""
+    farthest: float = 1e30
+    """Squared distances are cut off here."""
 
     @classmethod
-    def of(cls, settings: Tensor) -> "Covariance":
+    def of(cls, settings: Tensor, farthest: float = 1e30) -> "Covariance":
         of_parameters = settings[_SINGLE_SETTINGS:].view(_SETTINGS_OF_A_PARAMETER, -1)
-        return cls._make([*settings[:_SINGLE_SETTINGS], *of_parameters])
+        return cls._make([*settings[:_SINGLE_SETTINGS], *of_parameters, farthest])
 
     def __call__(self, a: Tensor, b: Tensor) -> Tensor:
         return self._between(self._parts(a), self._parts(b))
@@ -63,10 +67,10 @@ class Covariance(NamedTuple):
 
     def _between(self, a: "_Parts", b: "_Parts") -> Tensor:
         lengths = a.place.square().sum(1, keepdim=True) + b.place.square().sum(1)
-        squares = torch.addmm(lengths, a.place, b.place.T, alpha=-2).clamp(1e-30, 200)
+        squares = torch.addmm(lengths, a.place, b.place.T, alpha=-2).clamp(1e-30, self.farthest)
         distance = (squares.sqrt() * self.rough_closeness.exp()).clamp_max(100)
         rough = (2 * self.rough_weight - distance).exp() * (1 + distance)
-        stationary = (-squares).exp() + rough
+        stationary = (-squares.clamp_max(200)).exp() + rough
         return torch.addmm(stationary * (a.amplitude @ b.amplitude.T), a.line, b.line.T)
 
     def _stationary_variance(self, parts: "_Parts") -> Tensor:
@@ -88,9 +92,17 @@ class _Parts(NamedTuple):
 def factor_of(matrix: Tensor) -> Tensor:
     """Its Cholesky factor, with as little added to the diagonal as rounding needs."""
     factor, failed = torch.linalg.cholesky_ex(matrix)
-    for jitter in (1e-13, 1e-11, 1e-9, 1e-7, 1e-4):
+    for jitter in (1e-11, 1e-9, 1e-7):
         if failed:
             factor, failed = torch.linalg.cholesky_ex(
                 matrix + torch.diag(jitter * matrix.diagonal())
             )
+    return factor
+
+
+def exact_factor_of(matrix: Tensor) -> Tensor:
+    """With nothing added, which a new run would not get too. Raises `TrainingError` if it fails."""
+    factor, failed = torch.linalg.cholesky_ex(matrix)
+    if failed:
+        raise cd.TrainingError("The kernel matrix of these functions is singular.")
     return factor

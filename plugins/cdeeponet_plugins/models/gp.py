@@ -13,7 +13,7 @@ from cdeeponet_plugins.models.covariance import BEND, Covariance
 from cdeeponet_plugins.models.gp_operator import MOST_CHANNELS, NEIGHBOURS, GPOperator, features_of
 from cdeeponet_plugins.models.gp_tuning import Choice, Tuning, first_bends
 from cdeeponet_plugins.models.leave_one_out import rows_to_solve
-from cdeeponet_plugins.models.output_warp import floor_of
+from cdeeponet_plugins.models.output_warp import limits_of
 from cdeeponet_plugins.models.places import places_of
 
 _FEWEST_JUDGES = 100
@@ -38,7 +38,7 @@ class _Solved:
     """`(n, P)`: its value for each run as if that had been left out."""
     typical: Tensor
     """The logarithm of its usual error at each point."""
-    lowest: Tensor
+    limits: Tensor
 
 
 class GP(cd.OperatorModel):
@@ -120,7 +120,6 @@ class GP(cd.OperatorModel):
             self._solve_channel(x, y, seen[:, channel], choices[channel])
             for channel, y in enumerate(train.targets.unbind(-1))
         ]
-        lowest = torch.stack([own.lowest for own in solved])
         facts |= places_of(train.points.distinct.cpu()) | {
             "centres": x,
             "settings": torch.stack([own.choice.settings for own in solved]),
@@ -129,14 +128,16 @@ class GP(cd.OperatorModel):
             "slopes": torch.stack([own.slopes for own in solved]),
             "mean": torch.stack([own.mean for own in solved], dim=-1),
             "typical": torch.stack([own.typical for own in solved], dim=-1),
-            "limits": torch.stack([lowest, torch.full_like(lowest, torch.inf)]),
+            "limits": torch.stack([own.limits for own in solved], dim=-1),
+            "solved": seen.T,
+            "farthest": x.new_tensor(Covariance._field_defaults["farthest"]),
         }
         facts = {name: fact.cpu() for name, fact in facts.items()}
         left_out = torch.stack([own.left_out for own in solved], dim=-1).cpu()
         return facts, left_out, [own.choice.name for own in solved]
 
     def _solve_channel(self, x: Tensor, y: Tensor, seen: Tensor, choice: Choice) -> _Solved:
-        lowest, y = choice.warp(floor_of(y[seen, :, None])[0]), choice.warp(y[seen])
+        limits, y = choice.warp(limits_of(y[seen])), choice.warp(y[seen])
         mean = y.mean(0)
         own, errors, _ = process.left_out(choice.settings, x[seen], y - mean)
         slopes, of_plane = _plane(x[seen].chunk(2, dim=1)[0], y - mean)
@@ -146,7 +147,7 @@ class GP(cd.OperatorModel):
         coefficients[seen], left_out[seen] = own, y - errors
         typical = errors.abs().mean(0)
         typical = (typical + 1e-3 * typical.mean() + 1e-30).log()
-        return _Solved(choice, mean, coefficients, slopes, left_out, typical, lowest)
+        return _Solved(choice, mean, coefficients, slopes, left_out, typical, limits)
 
 
 def _plane(x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:

@@ -11,9 +11,9 @@ from torch import Tensor
 
 import cdeeponet as cd
 from cdeeponet import toolkit
-from cdeeponet_plugins.models.covariance import Covariance, factor_of
+from cdeeponet_plugins.models.covariance import Covariance, exact_factor_of, factor_of
 from cdeeponet_plugins.models.output_warp import OutputWarp
-from cdeeponet_plugins.models.parameters import standardised
+from cdeeponet_plugins.models.parameters import bounded, standardised
 from cdeeponet_plugins.models.solved_operator import SolvedOperator
 
 MOST_CHANNELS = 128
@@ -23,18 +23,22 @@ NEIGHBOURS = 192
 
 def features_of(facts: cd.Facts, parameters: Tensor) -> Tensor:
     """The rows that a `Covariance` takes."""
-    sizes = parameters[:, facts["columns"]] / facts["feature_size"]
+    sizes = bounded(facts, parameters) / facts["feature_size"]
     return torch.cat([standardised(facts, parameters), sizes], dim=1)
 
 
 class GPOperator(SolvedOperator, toolkit.Solvable):
     """A solved Gaussian process for each channel, of its values or of a warp of them."""
 
+    channels_apart = True
+
     def __init__(
         self, normaliser: toolkit.Normaliser, facts: cd.Facts, device: torch.device
     ) -> None:
         super().__init__(normaliser, facts, None, device)
-        self.kernels = [Covariance.of(own) for own in self.facts["settings"]]
+        self.kernels = [
+            Covariance.of(own, float(facts["farthest"])) for own in self.facts["settings"]
+        ]
         self.warp = OutputWarp(*self.facts["warp"])
         neighbours = self.facts["centres"][:NEIGHBOURS]
         self.factors = [factor_of(own.of_observations(neighbours)) for own in self.kernels]
@@ -79,16 +83,18 @@ class GPOperator(SolvedOperator, toolkit.Solvable):
         size = typical + self.warp.log_slope(field.clamp(*self.facts["limits"]))
         return torch.stack(torch.broadcast_tensors(size, variances.log()[:, None]), dim=-1)
 
-    def solved_for(self, data: cd.OperatorData) -> Self:
+    def solved_for(self, data: cd.OperatorData, solved: cd.Array) -> Self:
         batch = self.encoded(self.normaliser.labelled(data))
         assert batch.targets is not None
-        y = self.warp(batch.targets) - self.facts["mean"]
+        flags = torch.from_numpy(solved.T.copy()).to(self.device)
+        y = (self.warp(batch.targets) - self.facts["mean"]).where(flags.T[:, None], 0)
         coefficients = [
-            torch.cholesky_solve(own, factor_of(kernel.of_observations(batch.inputs)))
-            for own, kernel in zip(y.unbind(-1), self.kernels, strict=True)
+            torch.cholesky_solve(y[..., channel], _factor(kernel, batch.inputs, flags[channel]))
+            for channel, kernel in enumerate(self.kernels)
         ]
         solution = {
             "centres": batch.inputs,
+            "solved": flags,
             "coefficients": torch.stack(coefficients),
             "slopes": torch.zeros_like(self.facts["slopes"]),
         }
@@ -105,13 +111,14 @@ class GPOperator(SolvedOperator, toolkit.Solvable):
 
     def covariances(self, query: cd.Query) -> Iterator[tuple[cd.Array, cd.Array]]:
         x = self.encoded(self.normaliser.batch(query)).inputs
-        for kernel in self.kernels:
-            yield kernel(x, self.facts["centres"]).cpu().numpy(), kernel.variance(x).cpu().numpy()
+        for kernel, solved in zip(self.kernels, self.facts["solved"], strict=True):
+            between = kernel(x, self.facts["centres"]) * solved
+            yield between.cpu().numpy(), kernel.variance(x).cpu().numpy()
 
     @cached_property
     def _whole_factors(self) -> list[cd.Array]:
-        centres = self.facts["centres"]
-        return [factor_of(own.of_observations(centres)).cpu().numpy() for own in self.kernels]
+        pairs = zip(self.kernels, self.facts["solved"], strict=True)
+        return [_factor(kernel, self.facts["centres"], own).cpu().numpy() for kernel, own in pairs]
 
     def _outputs(self, channel: int, values: cd.Array) -> cd.Array:
         field = torch.from_numpy(values).to(self.device) + self.facts["mean"][:, channel, None]
@@ -126,3 +133,9 @@ class GPOperator(SolvedOperator, toolkit.Solvable):
         return cls(
             toolkit.Normaliser.restore(state["normaliser"]), facts, toolkit.choose_device(device)
         )
+
+
+def _factor(kernel: Covariance, x: Tensor, solved: Tensor) -> Tensor:
+    """A run that is not solved for is unrelated to all others."""
+    matrix = kernel.of_observations(x)
+    return exact_factor_of(matrix.where(solved & solved[:, None], matrix.diagonal().diag()))

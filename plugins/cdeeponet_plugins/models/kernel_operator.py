@@ -11,7 +11,7 @@ import torch
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import ridge
-from cdeeponet_plugins.models.covariance import factor_of
+from cdeeponet_plugins.models.covariance import exact_factor_of
 from cdeeponet_plugins.models.solved_operator import SolvedOperator
 
 _LEAST_RIDGE = 1e-13
@@ -42,7 +42,7 @@ class KernelOperator(SolvedOperator, toolkit.Solvable):
         found = torch.stack(torch.broadcast_tensors(typical_error, variance), dim=-1)
         return toolkit.Answer(center, error_features=found)
 
-    def solved_for(self, data: cd.OperatorData) -> Self:
+    def solved_for(self, data: cd.OperatorData, solved: cd.Array) -> Self:
         facts, batch = self.facts, self.encoded(self.normaliser.labelled(data))
         assert batch.targets is not None
         y = (batch.targets - facts["per_point"].chunk(2, dim=1)[0]).flatten(1)
@@ -83,4 +83,4 @@ class KernelOperator(SolvedOperator, toolkit.Solvable):
 def _factor(facts: cd.Facts) -> torch.Tensor:
     matrix = ridge.gram(facts["centres"], facts["centres"], facts["shape"])
     matrix.diagonal().add_(facts["ridge"])
-    return factor_of(matrix)
+    return exact_factor_of(matrix)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 
 _DECADES = 10
+_ROOM = 5
+"""A centre may leave the training values by so many times their range."""
 
 
 class OutputWarp(NamedTuple):
@@ -55,7 +57,9 @@ def warps_worth_trying(y: Tensor) -> dict[str, OutputWarp]:
     return warps
 
 
-def floor_of(y: Tensor) -> Tensor:
-    """For each channel: what keeps the centre of a positive output positive."""
-    low, high = y.amin((0, 1)), y.amax((0, 1))
-    return (1e-3 * low).where((low > 0) & (high > _DECADES * low), -torch.inf)
+def limits_of(y: Tensor) -> Tensor:
+    """For the centre of one channel: not far beyond these values, and positive if they are."""
+    low, high = y.aminmax()
+    room = _ROOM * (high - low) + 1e-9 * high.abs()
+    is_positive = (low > 0) & (high > _DECADES * low)
+    return torch.stack([(1e-3 * low).where(is_positive, low - room), high + room])

@@ -67,11 +67,13 @@ def unshifted(normaliser: toolkit.Normaliser, targets: bool) -> toolkit.Normalis
 
 def feature_facts(parameters: Tensor) -> cd.Facts:
     """For `standardised`. A parameter that is positive in every run enters as its logarithm."""
-    low = parameters.amin(0)
+    low, high = parameters.aminmax(dim=0)
+    # Nothing is known of a parameter that never varied, so it may not take a run far away.
+    room = torch.ones_like(low).where(low == high, torch.inf)
     facts = {
         "columns": torch.arange(len(low)).to(low.device),
         "least": _LEAST * low.clamp_min(0),
-        "floor": torch.full_like(low, -torch.inf),
+        "range": torch.stack([low - room, high + room]),
     }
     features = _with_logarithms(facts, parameters)
     scale = features.std(0, correction=0)
@@ -89,8 +91,13 @@ def standardised(facts: cd.Facts, parameters: Tensor) -> Tensor:
     return (_with_logarithms(facts, parameters) - facts["feature_mean"]) / facts["feature_scale"]
 
 
+def bounded(facts: cd.Facts, parameters: Tensor) -> Tensor:
+    """`(N, F)`, as they are but for their range."""
+    return parameters[:, facts["columns"]].clamp(*facts["range"])
+
+
 def _with_logarithms(facts: cd.Facts, parameters: Tensor) -> Tensor:
     """Below `least` the logarithm goes on as its tangent, or a run near zero would be far away."""
-    chosen, least = parameters[:, facts["columns"]].maximum(facts["floor"]), facts["least"]
+    chosen, least = bounded(facts, parameters), facts["least"]
     inner = chosen.maximum(least)
     return torch.where(least > 0, inner.log() + (chosen - inner) / least, chosen)

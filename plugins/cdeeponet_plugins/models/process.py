@@ -80,7 +80,9 @@ def tuned(start: Tensor, pull: float, x: Tensor, y: Tensor, steps: Iterable[floa
             best, lowest = settings, value
         return value, gradient.cpu().numpy()
 
-    bounds = [(_LOWEST, _HIGHEST)] * len(start)
+    least = torch.full_like(start, _LOWEST)
+    Covariance.of(least).bends.fill_(-_HIGHEST)
+    bounds = [(own, _HIGHEST) for own in least.tolist()]
     # SciPy's threads would go on spinning after each step, in the way of torch's.
     with suppress(StopIteration), _pools().limit(limits=1, user_api="blas"):
         minimize(loss, start.cpu().numpy(), jac=True, bounds=bounds, options={"ftol": _TOLERANCE})
