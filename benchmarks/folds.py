@@ -9,7 +9,7 @@ from tables import show
 import cdeeponet as cd
 
 if __name__ == "__main__":
-    data, test = cd.problem("burgers", sensors=2000).sample(165).split(132, 33)
+    data, test = cd.problem("burgers", sensors=10000).sample(165).split(132, 33)
     folds = cd.cross_calibrate(data, lambda functions: cd.fit(functions, "kernel", steps=50))
     row = {}
     with tempfile.TemporaryDirectory() as folder:

@@ -67,6 +67,7 @@ def report():
         "All": tasks != "",
         "50 runs": sizes == 50,
         "300 runs": sizes == 300,
+        "Without kinetics": tasks != "kinetics",
         "Untuned": tasks.isin(UNTUNED),
         "Public data": ~tasks.isin([own.__name__ for own in simulators.TUNED] + UNTUNED),
     }

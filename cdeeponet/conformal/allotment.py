@@ -40,6 +40,7 @@ class Allotment:
         delta: float | None,
         shifted: bool = False,
     ) -> "Allotment":
+        data = without_stray_repeats(data)
         is_single = len(data.representatives) == len(data)
         averaged = not is_single or (scorer.guarantee.averaged and not scorer.functional)
         is_weighted = data.weights is not None or shifted

@@ -50,8 +50,8 @@ class SplitLeftOut(Thresholds):
 
     def thresholds(self, request: Request) -> Array:
         parts = np.array([self.part_of[own] for own in request.query.fingerprints.tolist()])
-        whole = np.broadcast_to(q := self.whole.thresholds(request), (len(parts), q.shape[1]))
-        q = whole.copy()
+        whole = self.whole.thresholds(request)
+        q = np.empty((len(parts), whole.shape[1]))
         with warnings.catch_warnings(action="ignore", category=CdeeponetWarning):
             for part in np.unique(parts):
                 rows = np.flatnonzero(parts == part)
@@ -83,10 +83,11 @@ def left_out(calibrated: Calibrated, data: OperatorData) -> tuple[Calibrated, Op
     if not isinstance(rule, Full | Split | Shifted):
         raise GuaranteeError("After CV+ or an update, only new functions can evaluate a model.")
     for given in (without_stray_repeats(data), data):
-        calibrates = ~calibrated.operator.origin.has_trained_on(given)
-        if isinstance(rule, Full):
-            calibrates = np.isin(given.query.fingerprints, calibrated.sample.inputs)
-            calibrates |= np.isin(given.query.fingerprints, rule.fingerprints)
+        if isinstance(rule, Full):  # the sample knows of those that diverged, too
+            known = np.r_[rule.fingerprints, calibrated.sample.inputs]
+            calibrates = np.isin(given.query.fingerprints, known)
+        else:
+            calibrates = ~calibrated.operator.origin.has_trained_on(given)
         if calibrates.any() and calibrated.sample.found_in(cal := given[calibrates]):
             break
     else:
