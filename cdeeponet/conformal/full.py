@@ -84,7 +84,7 @@ class Full(Rule):
                 f"The band is infinite: alpha={request.alpha} needs at least {needed} calibration "
                 f"functions, but there are {fewest}. {smallest_alpha(fewest)}"
             )
-        elif any(self._outer(channel, request) < 1 for channel in np.flatnonzero(self.diverged)):
+        elif any(self._outer(channel, request) < 1 for channel in range(len(self.diverged))):
             warn("The band is infinite for an output in which too many calibration runs diverged.")
 
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
