@@ -70,7 +70,7 @@ PIPELINES = [
     Mutant(
         "a record that is not of the bands issued",
         "conformal/calibrated.py",
-        "issuer = replace(self, rule=rule)",
+        "issuer = self._as_issuer(rule)",
         "issuer = replace(self, rule=replace(rule, q=2 * rule.q))",
     ),
     Mutant(

@@ -101,6 +101,7 @@ torch.distributed.distributed_c10d._set_pg_timeout(datetime.timedelta(seconds=0.
 with cd.together() as group:
     if group.rank == 0:
         time.sleep(1.5)
+torch.distributed.destroy_process_group()  # or its threads may abort the exit
 print("finished")
 """)
     assert torchrun("job.py", cwd=tmp_path).count("finished") == 2

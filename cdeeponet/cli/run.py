@@ -141,9 +141,8 @@ class Run:
     def _allotted(self, data: cd.OperatorData) -> Parts:
         """As `fit_and_calibrate` will share them out. Refuses too few."""
         allotment = Allotment.of(data, self._scorer(data), self.alpha, self.delta)
-        return dict(
-            zip(("train", "calibration"), allotment.parts(data, self.sources.seed), strict=True)
-        )
+        train, cal = allotment.parts(data, self.sources.seed)
+        return {"train": train, "calibration": cal}
 
     def _scorer(self, data: cd.OperatorData) -> Scorer:
         return scorer_for(data, **{k: v for k, v in self.calibration.items() if k != "score"})
@@ -159,10 +158,8 @@ class Run:
         from cdeeponet.report.run_report import run_report  # matplotlib is slow to import
 
         calibrated.save(scratch / workplace.MODEL)
-        source, judged = (
-            Path(self.sources.source).name,
-            "test" if "test" in parts else "calibration",
-        )
+        source = Path(self.sources.source).name
+        judged = "test" if "test" in parts else "calibration"
         test = parts[judged]
         if judged == "calibration":
             calibrated, test = left_out(calibrated, test)
