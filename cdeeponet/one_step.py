@@ -138,8 +138,9 @@ def _solved_for_all(
     both = data[order[np.searchsorted(data.places, np.r_[train.places, cal.places], sorter=order)]]
     solved, diverged = _usable(operator, both)
     of_cal, origin = solved[len(train) :], operator.origin
+    exception = ", but for values that diverged" if diverged.any() else ""
     note = (
-        f"all {len(both)} train{', but for values that diverged' * bool(diverged.any())}. "
+        f"all {len(both)} train{exception}. "
         f"{len(train)} of them tuned the model, and the others calibrate it by full conformal "
         "prediction"
     )

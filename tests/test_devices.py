@@ -28,7 +28,8 @@ def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_pa
     )
     calibrated.save(tmp_path / "m.zarr.zip")
     band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(CAL.inputs)
-    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=1e-5)
+    rounding = 1e-5 if model == "coordinate" else 1e-6  # it predicts in single precision
+    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=rounding)
 
 
 @gpu

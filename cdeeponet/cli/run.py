@@ -18,7 +18,7 @@ from cdeeponet.conformal.calibration import scorer_for
 from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.left_out import left_out
 from cdeeponet.conformal.novelty import NoveltyDetector
-from cdeeponet.conformal.rank import calibration_size, smallest_alpha
+from cdeeponet.conformal.rank import advice_on_alpha, calibration_size
 from cdeeponet.conformal.rule import Request
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Rows
@@ -200,7 +200,7 @@ class Run:
             advice = " Without --split, the runs are shared out to suit the level."
         raise cd.GuaranteeError(
             f"This level needs at least {needed} independent calibration functions, but the "
-            f"split leaves {count}{where}. {smallest_alpha(count, self.delta, averaged)}{advice}"
+            f"split leaves {count}{where}. {advice_on_alpha(count, self.delta, averaged)}{advice}"
         )
 
     def _require_enough_for_ties(self, cal: cd.OperatorData, rows: Rows) -> None:

@@ -61,10 +61,9 @@ class Sources:
 
     def _asked_for(self, names: list[str], may_lack_a_test: bool) -> dict[str, float]:
         assert self.split
-        is_optional = may_lack_a_test and names[1:] and names[-1] == "test"
-        if len(self.split) != len(names) and not (
-            is_optional and len(self.split) == len(names) - 1
-        ):
+        is_optional = may_lack_a_test and len(names) > 1 and names[-1] == "test"
+        fewest = len(names) - 1 if is_optional else len(names)
+        if not fewest <= len(self.split) <= len(names):
             optional = " The last may be left out." if is_optional else ""
             raise cd.SettingsError(
                 f"--split needs a size for each of: {', '.join(names)}.{optional}"

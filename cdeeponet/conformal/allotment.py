@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cdeeponet.conformal.rank import calibration_size, exact, smallest_alpha
+from cdeeponet.conformal.rank import advice_on_alpha, calibration_size, exact
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labels import rows_by_group
@@ -103,7 +103,7 @@ class Allotment:
             return
         level = f"alpha={self.alpha}" + (f" with delta={self.delta}" if self.delta else "")
         where = "" if group is None else f" in group {group!r}"
-        smallest = smallest_alpha(units - _FEWEST_IN_TRAINING - 1, self.delta, self.averaged)
+        smallest = advice_on_alpha(units - _FEWEST_IN_TRAINING - 1, self.delta, self.averaged)
         advice = f" {IF_TIES}" if data.has_replicates and not data.equal_inputs else ""
         if data.clusters is not None:
             where += ", since a cluster counts once"

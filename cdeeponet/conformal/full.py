@@ -13,7 +13,7 @@ from cdeeponet.conformal.posterior import (
     reach_of_all_values,
     reaches,
 )
-from cdeeponet.conformal.rank import calibration_size, rank, smallest_alpha
+from cdeeponet.conformal.rank import advice_on_alpha, calibration_size, rank
 from cdeeponet.conformal.rule import Ends, Law, Request, Rule
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import EPSILON
@@ -82,7 +82,7 @@ class Full(Rule):
         if fewest < (needed := calibration_size(request.alpha)):
             warn(
                 f"The band is infinite: alpha={request.alpha} needs at least {needed} calibration "
-                f"functions, but there are {fewest}. {smallest_alpha(fewest)}"
+                f"functions, but there are {fewest}. {advice_on_alpha(fewest)}"
             )
         elif any(self._outer(channel, request) < 1 for channel in range(len(self.diverged))):
             warn("The band is infinite for an output in which too many calibration runs diverged.")

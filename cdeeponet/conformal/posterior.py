@@ -110,5 +110,5 @@ def reach_of_all_values(posterior: Posterior, typical: Array, outer: int) -> Arr
     function's, each over its typical error, and the triangle inequality bounds the new one."""
     positive, negative = _gains(posterior)
     worst = (np.abs(posterior.coefficients) / typical).max(axis=1)
-    reaches = np.maximum(positive, -negative)[..., None] * worst
-    return np.asarray(np.sort(reaches, axis=1)[:, -outer, None] * typical)
+    of_each = np.maximum(positive, -negative)[..., None] * worst
+    return np.asarray(np.sort(of_each, axis=1)[:, -outer, None] * typical)

@@ -69,7 +69,7 @@ def calibration_size(alpha: Level, delta: Level | None = None, averaged: bool = 
     return bisect_left(range(most), True, key=enough)
 
 
-def smallest_alpha(units: int, delta: Level | None = None, averaged: bool = False) -> str:
+def advice_on_alpha(units: int, delta: Level | None = None, averaged: bool = False) -> str:
     """A sentence on what so many calibration units allow, to two digits."""
     place = bisect_left(
         _LEVELS, True, key=lambda own: calibration_size(own, delta, averaged) <= units

@@ -9,7 +9,7 @@ import numpy as np
 from cdeeponet.conformal.group_scores import GroupScores
 from cdeeponet.conformal.guarantees import percent
 from cdeeponet.conformal.new_function import NewFunction
-from cdeeponet.conformal.rank import calibration_size, smallest_alpha
+from cdeeponet.conformal.rank import advice_on_alpha, calibration_size
 from cdeeponet.conformal.rule import Law, Request, Thresholds
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.labels import restore_by_group, rows_by_group, state_by_group
@@ -94,7 +94,7 @@ class Split(Thresholds):
             advice = f" {IF_TIES}" if self.new_function.ties else ""
             reason = (
                 f"{level} needs at least {needed} independent calibration functions, but there "
-                f"are {count}. {smallest_alpha(int(count), request.delta, averaged)}{advice}"
+                f"are {count}. {advice_on_alpha(int(count), request.delta, averaged)}{advice}"
             )
         elif group in self.scores and self.scores[group].readings[-1].new_mass > 1:
             reason = f"too few calibration functions to serve both readings. {WHICH_READING}"

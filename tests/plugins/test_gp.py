@@ -124,4 +124,4 @@ def test_rounding_noise_around_zero_is_not_learned_as_its_logarithm():
     inputs = design(200)
     y = np.maximum(inputs["amp"] * inputs["freq"] - 0.5, 0) + 1e-12 * inputs["damp"]
     notes = cd.fit(cd.OperatorData(inputs, None, y), "gp", "point").origin.notes
-    assert "Learned as logarithms" not in notes
+    assert not any(key.startswith("Learned as") for key in notes)

@@ -91,15 +91,16 @@ class Coordinate(cd.OperatorModel):
         context: cd.Context,
     ) -> Architecture:
         """By a short trial of each. Sines help oscillations tenfold, and cost elsewhere."""
-        networks, errors = [plain, replace(plain, waves=plain.width // 4)], []
+        with_waves, errors = replace(plain, waves=plain.width // 4), []
         steps = min(_STEPS_OF_A_TRIAL, self.steps)
-        for network in networks:
+        for network in (plain, with_waves):
             trial = Marquardt(network, 1, train, generator)
             for _ in toolkit.Schedule(context.child(context.name, 0.08).with_at_most(steps), steps):
                 trial.step()
             trial.use(held_out)
             errors.append(float(trial.mean_error))
-        return networks[errors[1] < _GAIN_OF_WAVES * errors[0]]
+        of_plain, of_waves = errors
+        return with_waves if of_waves < _GAIN_OF_WAVES * of_plain else plain
 
     def _facts(
         self, normaliser: toolkit.Normaliser, batch: cd.Batch, generator: torch.Generator

@@ -11,6 +11,7 @@ import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models.coordinate_network import Architecture
 from cdeeponet_plugins.models.parameters import standardised
+from cdeeponet_plugins.models.solved_operator import FactsOperator
 
 _SHARE_OF_THE_MEAN = 0.25
 """Of a function's mean disagreement, which is added everywhere: members may agree by chance."""
@@ -19,14 +20,13 @@ _FARTHEST = 30
 _VALUES_AT_A_TIME = 2**12
 
 
-class CoordinateOperator(toolkit.TensorOperator):
+class CoordinateOperator(FactsOperator):
     """The median of the members, with their disagreement as its spread."""
 
     def __init__(
         self, normaliser: toolkit.Normaliser, facts: cd.Facts, device: torch.device
     ) -> None:
-        super().__init__(normaliser, None, device)
-        self.facts = {name: fact.to(device).contiguous() for name, fact in facts.items()}
+        super().__init__(normaliser, facts, None, device)
         sizes = len(facts["columns"]), facts["probes"].shape[1], normaliser.channels
         self.network = Architecture(*sizes, int(facts["width"]), int(facts["waves"]))
 
@@ -57,10 +57,6 @@ class CoordinateOperator(toolkit.TensorOperator):
         members = self.network(weights, z[:, None].expand(len(weights), -1, -1, -1), coords)
         center = _median(members)
         return center, (members - center).abs().mean(0)
-
-    def state(self) -> dict[str, Any]:
-        facts = {name: fact.cpu().numpy() for name, fact in self.facts.items()}
-        return {"normaliser": self.normaliser.state(), "facts": facts}
 
     @classmethod
     def restore(cls, state: dict[str, Any], parts: list[cd.Operator], device: str | None) -> Self:

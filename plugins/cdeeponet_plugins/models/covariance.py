@@ -10,6 +10,7 @@ import cdeeponet as cd
 _SINGLE_SETTINGS, _SETTINGS_OF_A_PARAMETER = 5, 4
 _LEAST_NOISE = 1e-12
 """As a share of the prior variance. Below it, rounding decides the solution."""
+NO_CUT_OFF = 1e30
 BEND = 0.3
 """The λ of a warp for each unit of its setting."""
 
@@ -36,11 +37,12 @@ class Covariance(NamedTuple):
     gains: Tensor
     offsets: Tensor
     """The amplitude grows with gain · (r + offset)."""
-    farthest: float = 1e30
-    """Squared distances are cut off here."""
+    farthest: float
+    """Squared distances are cut off here. Only processes from files of version 5 have a cut-off,
+    which can make the kernel indefinite."""
 
     @classmethod
-    def of(cls, settings: Tensor, farthest: float = 1e30) -> "Covariance":
+    def of(cls, settings: Tensor, farthest: float = NO_CUT_OFF) -> "Covariance":
         of_parameters = settings[_SINGLE_SETTINGS:].view(_SETTINGS_OF_A_PARAMETER, -1)
         return cls._make([*settings[:_SINGLE_SETTINGS], *of_parameters, farthest])
 

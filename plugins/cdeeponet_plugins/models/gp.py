@@ -9,7 +9,7 @@ from torch import Tensor
 import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import parameters, process
-from cdeeponet_plugins.models.covariance import BEND, Covariance
+from cdeeponet_plugins.models.covariance import BEND, NO_CUT_OFF, Covariance
 from cdeeponet_plugins.models.gp_operator import MOST_CHANNELS, NEIGHBOURS, GPOperator, features_of
 from cdeeponet_plugins.models.gp_tuning import Choice, Tuning, first_bends
 from cdeeponet_plugins.models.leave_one_out import rows_to_solve
@@ -130,7 +130,7 @@ class GP(cd.OperatorModel):
             "typical": torch.stack([own.typical for own in solved], dim=-1),
             "limits": torch.stack([own.limits for own in solved], dim=-1),
             "solved": seen.T,
-            "farthest": x.new_tensor(Covariance._field_defaults["farthest"]),
+            "farthest": x.new_tensor(NO_CUT_OFF),
         }
         facts = {name: fact.cpu() for name, fact in facts.items()}
         left_out = torch.stack([own.left_out for own in solved], dim=-1).cpu()

@@ -46,7 +46,7 @@ class Tuning:
         """The channels first share their settings, which few runs settle better. Each then takes
         the warp that gives it the best band, and moves on to settings of its own."""
         warps, channels = warps_worth_trying(self.y), self.y.shape[2]
-        stages = len(warps) + channels * (channels > 1)
+        stages = len(warps) + (channels if channels > 1 else 0)
         best: dict[int, Choice] = {}
         for done, (name, warp) in enumerate(warps.items()):
             changed = [c for c in range(channels) if not name or warp.knee[c] > 0]
@@ -76,10 +76,8 @@ class Tuning:
         return process.start_for(self.x, modes, *guesses[losses.index(min(losses))])
 
     def _refined(self, choice: Choice, channel: int, context: cd.Context, left: int) -> Choice:
-        modes, steps = (
-            _modes(choice.warp(self.y[..., channel, None])),
-            self._schedule(context, left),
-        )
+        modes = _modes(choice.warp(self.y[..., channel, None]))
+        steps = self._schedule(context, left)
         own = process.tuned(choice.settings, _PULL_TO_THE_SHARED, self.x, modes, steps)
         return choice._replace(settings=own)
 

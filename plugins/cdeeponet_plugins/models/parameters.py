@@ -26,8 +26,10 @@ def are_parameters(query: cd.Query) -> bool:
 
 def may_be_parameters(query: cd.Query) -> bool:
     """Also a longer row whose neighbours are unrelated, as the samples of a function are not."""
-    if query.width > MOST_PARAMETERS or are_parameters(query):
-        return query.width <= MOST_PARAMETERS
+    if are_parameters(query):
+        return True
+    if query.width > MOST_PARAMETERS:
+        return False
     x = query.take(slice(1000)).flat()
     x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
     return bool(np.abs((x[:, 1:] * x[:, :-1]).mean(axis=0)).mean() < 0.3)

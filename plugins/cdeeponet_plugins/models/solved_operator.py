@@ -1,4 +1,4 @@
-"""What the models share that are solved for and not trained by steps."""
+"""What the operators of the models with a fit of their own share."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from cdeeponet import toolkit
 from cdeeponet_plugins.models.places import PlaceReader
 
 
-class SolvedOperator(toolkit.TensorOperator):
-    """An operator whose whole solution is in `facts`, at the places of the training outputs."""
+class FactsOperator(toolkit.TensorOperator):
+    """An operator that keeps all that it has fitted in `facts`."""
 
     def __init__(
         self,
@@ -22,8 +22,21 @@ class SolvedOperator(toolkit.TensorOperator):
         super().__init__(normaliser, base, device)
         # Laid out as they come back from a file, since the layout changes how sums round.
         self.facts = {name: fact.to(device).contiguous() for name, fact in facts.items()}
-        self.reader = PlaceReader(self.facts)
 
     def state(self) -> dict[str, Any]:
         facts = {name: fact.cpu().numpy() for name, fact in self.facts.items()}
         return {"normaliser": self.normaliser.state(), "facts": facts}
+
+
+class SolvedOperator(FactsOperator):
+    """One whose facts are a solution at the places of the training outputs."""
+
+    def __init__(
+        self,
+        normaliser: toolkit.Normaliser,
+        facts: cd.Facts,
+        base: cd.Operator | None,
+        device: torch.device,
+    ) -> None:
+        super().__init__(normaliser, facts, base, device)
+        self.reader = PlaceReader(self.facts)
