@@ -8,6 +8,8 @@ from .cross_calibration import cross_calibrate as cross_calibrate
 from .data.arrays import Array as Array
 from .data.dataset import OperatorData as OperatorData
 from .data.domain import Domain as Domain
+from .data.meshes.collection import Meshes as Meshes
+from .data.meshes.mesh import Mesh as Mesh
 from .data.names import Names as Names
 from .data.physics import Physics as Physics
 from .data.query import Query as Query

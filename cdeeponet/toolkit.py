@@ -21,6 +21,7 @@ from cdeeponet.networks.torch_state import choose_device, seeded
 from cdeeponet.networks.weights import as_real
 from cdeeponet.operators.interval_score import interval_score
 from cdeeponet.operators.origin import Origin
+from cdeeponet.operators.reference import OnReferenceMesh, ReferenceMesh
 from cdeeponet.operators.solvable import Regression, Solvable
 from cdeeponet.training.frozen import Frozen
 from cdeeponet.training.gradient import NetworkTraining, TrainedNetwork
@@ -41,7 +42,9 @@ __all__ = [
     "NetworkOptions",
     "NetworkTraining",
     "Normaliser",
+    "OnReferenceMesh",
     "Origin",
+    "ReferenceMesh",
     "Regression",
     "Schedule",
     "Solvable",

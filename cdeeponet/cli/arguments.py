@@ -13,16 +13,18 @@ from cdeeponet.conformal.functionals import NAMES
 from cdeeponet.conformal.guarantees import Guarantee, as_guarantee
 from cdeeponet.errors import unknown
 from cdeeponet.files.formats import holds_tables
+from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.opening import contents_of
 from cdeeponet.files.options import Options
 
 
 def guarantee_of(text: str) -> Guarantee:
+    measure, _, number = text.rpartition(":")
     try:
-        gamma = float(text)
+        gamma = float(number)
     except ValueError:
         return as_guarantee(text)
-    return cd.FractionOfPoints(gamma)
+    return cd.FractionOfPoints(gamma, measure or "points")
 
 
 def take_reading(given: dict[str, Any], file: Path) -> Options:
@@ -36,7 +38,7 @@ def take_calibration(given: dict[str, Any], reading: Options) -> dict[str, Any]:
     if (
         functional not in (None, *NAMES)
         and reading.path.exists()
-        and not holds_tables(reading.path)
+        and not (holds_meshes(reading) or holds_tables(reading.path))
     ):
         file = contents_of(reading.path, reading)
         if not file.called(functional):

@@ -63,7 +63,7 @@ def _single(path: Path, option: click.Parameter, value: Any) -> Any:
     if type(value) not in kinds.get(option.type.name, (str,)):
         raise SettingsError(f"{path}: {key_of(option)} = {value!r} is no {option.type.name}.")
     names_a_file = option.name == "source" and bool(Path(value).suffix or "/" in value)
-    names_a_file |= option.name == "coords" and (path.parent / str(value)).is_file()
+    names_a_file |= option.name in ("coords", "cells") and (path.parent / str(value)).is_file()
     if option.type.name == "path" or names_a_file:
         return str(path.parent / value)
     return value

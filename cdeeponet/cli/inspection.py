@@ -14,6 +14,8 @@ from cdeeponet.data.divergence import Plausible
 from cdeeponet.data.schema import Schema
 from cdeeponet.files import kinds, notes
 from cdeeponet.files.assembly import assemble
+from cdeeponet.files.meshes.assembly import listing as mesh_listing
+from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.opening import by_part, sides_as_saved
 from cdeeponet.files.options import Options
 
@@ -23,13 +25,19 @@ def inspect(file: Path, **given: Any) -> None:
         _show(_model(file))
         return
     parts = by_part(take_reading(given, file))
-    for side in sides_as_saved(parts[0]):
-        click.echo(f"{side.name} holds")
-        for key, about in side.listing().items():
+    for name, listing in _listings(parts[0]):
+        click.echo(f"{name} holds")
+        for key, about in listing.items():
             click.echo(f"  {key:<20} {about}")
     for reading in parts:
         click.echo(f"Its {reading.part} part is read as" if reading.part else "It is read as")
         _show(_data(reading), indent=2)
+
+
+def _listings(reading: Options) -> list[tuple[str, dict[str, str]]]:
+    if holds_meshes(reading):
+        return [mesh_listing(reading)]
+    return [(side.name, side.listing()) for side in sides_as_saved(reading)]
 
 
 def _show(lines: dict[str, Any], indent: int = 0) -> None:

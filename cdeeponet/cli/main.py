@@ -73,9 +73,10 @@ def main() -> None:
 def run(**given: Any) -> None:
     """Share out the runs, fit, calibrate and evaluate.
 
-    Takes a built-in problem, a file of runs, a file of inputs and a file of outputs, or a folder
-    of tables. Writes model.zarr.zip, metrics.json, report.html and run.toml. If it is stopped, the
-    same command resumes.
+    Takes a built-in problem, a file of runs, a file of inputs and a file of outputs, a folder
+    of tables or arrays, or a folder or a quoted pattern with a mesh file for each run. Writes
+    model.zarr.zip, metrics.json, report.html and run.toml. If it is stopped, the same command
+    resumes.
     """
     _do("run:run", given)
 
@@ -116,7 +117,8 @@ def inspect(**given: Any) -> None:
 
 @main.command()
 @options.model_and_file
-@options.out("FILE", "For the bands: .csv, .xlsx, .parquet, .npz, .mat, .nc or .zarr.")
+@options.outputs_file
+@options.out("FILE", "For the bands: .csv, .xlsx, .parquet, .npz, .mat, .nc, .zarr or .vtu.")
 @options.inputs
 @options.layout
 @options.weights
@@ -126,7 +128,11 @@ def inspect(**given: Any) -> None:
 @options.limit("--exceeds", "Also answer whether each output, or the one named, is above this.")
 @options.limit("--falls-below", "Likewise, whether it is below this.")
 def predict(**given: Any) -> None:
-    """Write the bands of a saved MODEL for the inputs in FILE."""
+    """Write the bands of a saved MODEL for the inputs in FILE.
+
+    FILE may be a folder or a quoted pattern of mesh files, after any table of their parameters.
+    For several runs or times, NAME.vtu becomes the folder NAME.
+    """
     _do("saved:predict", given)
 
 

@@ -68,6 +68,7 @@ def _apart(part: str) -> Decorator:
 inputs = _keys("--inputs", "The arrays or columns with the inputs.")
 layout = _all(
     _keys("--coords", "The arrays, columns or files with the coordinates."),
+    key("--cells", "The array or file with a row of node numbers for each cell of a mesh."),
     key("--groups", "The array with each function's regime, for a guarantee in each."),
     click.option("--part", help="train, calibration or test, of a file that is split already."),
     click.option("--runs-last/--runs-first", default=None, help="Which axis counts the runs."),
@@ -79,6 +80,7 @@ layout = _all(
 outputs = _all(
     _keys("--outputs", "The arrays or columns with the outputs."),
     click.option("--channel-axis", type=int, help="The axis of the outputs' channels, or 0."),
+    click.option("--times", metavar="all|last", help="Of mesh files with several; by default all."),
     key("--mask", "The array that marks observed outputs."),
     clusters,
     click.option(
@@ -123,7 +125,8 @@ level = _all(
 guarantee = click.option(
     "--guarantee",
     default="pointwise",
-    help="pointwise, per-location, simultaneous, or a fraction of the points such as 0.9.",
+    help="pointwise, per-location, simultaneous, or a fraction of the points such as 0.9. On a "
+    "mesh also area or volume, or a fraction of that such as area:0.9.",
 )
 calibration = _all(
     click.option("--score", help="By default the one that suits the head."),

@@ -64,6 +64,8 @@ def run_record(out: Path, found: dict[str, Any]) -> str:
             value = Path(str(value))
         if option.name == "coords" and value:
             value = [Path(key) if Path(key).is_file() else key for key in value]
+        if option.name == "cells" and value and Path(value).is_file():
+            value = Path(value)
         if option.name not in _UNRECORDED and value not in (None, [], ()):
             table[key_of(option)] = written(value)
     for kind in KINDS:

@@ -15,7 +15,7 @@ from cdeeponet.errors import warn
 from cdeeponet.files import kinds
 from cdeeponet.files.by_schema import read_like, read_query
 from cdeeponet.files.options import Options
-from cdeeponet.files.writing import BANDS, prepare
+from cdeeponet.files.writing import BANDS, place_of, prepare
 
 _QUESTIONS = {"exceeds": "above", "falls_below": "below"}
 
@@ -23,7 +23,7 @@ _QUESTIONS = {"exceeds": "above", "falls_below": "below"}
 def predict(
     model: Path, file: Path, out: Path, alpha: float, delta: float | None, **given: Any
 ) -> None:
-    refuse_overwriting(out, model, file)
+    refuse_overwriting(out, model, file, given["outputs_path"])
     folder = prepare(out)
     BANDS.require_replaceable(out)
     calibrated = cd.load(model, device=given["device"])
@@ -31,6 +31,7 @@ def predict(
     limits = {name: limits_of(given[name]) for name in _QUESTIONS if given[name]}
     band = calibrated.predict(inputs, coords, alpha, delta, **labels, spool=folder)
     answers = {question: _answers(band, question, limit) for question, limit in limits.items()}
+    refuse_overwriting(place_of(band, out), file, given["outputs_path"])
     band.save(out, **answers)
     click.echo(band.promise)
     for question, answer in answers.items():
@@ -38,7 +39,7 @@ def predict(
         asked = f"Is the {band.subject} {_QUESTIONS[question]} {limit}"
         where = " at any of these points" if band.domain.size > 1 else ""
         click.echo(f"{asked}{where}? {_counted(answer, band.names)}")
-    click.echo(f"Wrote bands for {len(band.center)} functions to {out}")
+    click.echo(f"Wrote bands for {len(band.center)} functions to {place_of(band, out)}")
 
 
 def evaluate(

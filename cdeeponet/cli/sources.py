@@ -10,6 +10,7 @@ from cdeeponet.data.schema import Schema
 from cdeeponet.errors import unknown, warn
 from cdeeponet.files.assembly import assemble
 from cdeeponet.files.by_schema import read_like
+from cdeeponet.files.meshes.listing import is_pattern
 from cdeeponet.files.opening import by_part
 from cdeeponet.files.options import Options
 
@@ -86,7 +87,7 @@ class Sources:
             n = int(sum(self.split if self.split and counts else _PROBLEM_SIZES))
             problem = cd.problem(self.source, **self.problem)
             return problem.sample(n, self.seed, self.points), {}, _PROBLEM_SIZES
-        if not (path := Path(self.source)).suffix and not path.exists():
+        if not (path := Path(self.source)).suffix and not (path.exists() or is_pattern(path)):
             raise cd.SettingsError(f"No such file. {unknown('problem', self.source, problems)}")
         if self.problem or self.points:
             raise cd.SettingsError("--points and a problem's settings do not apply to a file.")
@@ -103,7 +104,9 @@ class Sources:
                 raise cd.SettingsError(f"--{part} takes one file, or inputs and then outputs.")
             if paths:
                 own: Any = dict(zip(("path", "outputs_path"), (*paths, None), strict=False))
-                keys: Any = dict.fromkeys(("inputs", "outputs", "coords", "part"))  # remembered
+                keys: Any = dict.fromkeys(
+                    ("inputs", "outputs", "coords", "cells", "part")
+                )  # remembered
                 given[part] = read_like(schema, replace(apart, **own, **keys))
         return data, given, _FILE_SHARES
 

@@ -15,8 +15,8 @@ class Accuracy:
     def __init__(self, domain: Domain) -> None:
         self.corners = None
         if not domain.shared:
-            points = domain.points[..., :3]
-            self.corners = points.min(axis=(0, 1)), points.max(axis=(0, 1))
+            low, high = domain.box
+            self.corners = low[:3], high[:3]
         self.unit: Array | None = None
         self.count = self.mean = self.squares = self.errors = np.zeros(())
         self.lowest, self.highest = np.array(np.inf), np.array(-np.inf)

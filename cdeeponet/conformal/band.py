@@ -11,6 +11,8 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.ids import Ids, require_same_runs
 from cdeeponet.data.intake import is_frame, is_record, labelled_from
 from cdeeponet.data.labelled import Labels
+from cdeeponet.data.meshes.collection import padded
+from cdeeponet.data.meshes.intake import is_list_of_arrays
 from cdeeponet.data.names import Names
 from cdeeponet.data.output_alignment import in_order_of
 from cdeeponet.data.stored import blocks_of, on_disk
@@ -27,7 +29,7 @@ UNFAMILIAR = (
 class Band:
     """`center`, `lower` and `upper` are float64 arrays shaped like the outputs, or like their
     functional. The ends are infinite where there is no band. Those of a large band that was
-    spooled to disk are `Stored`."""
+    spooled to disk are `Stored`. Where each run has its own mesh, NaN follows its last point."""
 
     center: Any
     lower: Any
@@ -69,12 +71,26 @@ class Band:
         return int(self.center.size // (len(self.center) * self.domain.size))
 
     def contains(self, outputs: Any) -> Array:
-        """Whether each value is inside."""
+        """Whether each value is inside. The padding after a run's own mesh is masked."""
         outputs = self.aligned(outputs)
-        return (self.lower <= outputs) & (outputs <= self.upper)
+        inside = (self.lower <= outputs) & (outputs <= self.upper)
+        return np.ma.array(inside, mask=np.isnan(self.center)) if self.domain.meshes else inside
+
+    def of_run(self, row: int) -> tuple[Array, Array, Array]:
+        """The centre, the lower end and the upper end of one function, without any padding."""
+        center, lower, upper = (
+            np.asarray(own[row]) for own in (self.center, self.lower, self.upper)
+        )
+        if not (meshes := self.domain.meshes):
+            return center, lower, upper
+        points = (*[slice(None)] * (len(self.domain.shape) - 1), slice(meshes.summary.count[row]))
+        return center[points], lower[points], upper[points]
 
     def aligned(self, outputs: Any) -> Array:
         """Outputs as an array, with any named columns and axes in the order of the band's."""
+        if self.domain.meshes and is_list_of_arrays(outputs):
+            shape = self.domain.shape
+            outputs = padded(map(np.asarray, outputs), shape[-1], len(shape) - 1)
         given = labelled_from(outputs, "outputs", [axis.name for axis in self.labels.axes])
         require_same_runs(self.runs, given.ids, "the outputs")
         return as_array(in_order_of(given, self.labels), "outputs")
@@ -105,7 +121,9 @@ class Band:
         return overview(self, outputs, function, channel)
 
     def save(self, path: PathLike, **more: Array) -> None:
-        """Write `.csv`, `.xlsx`, `.parquet`, `.npz`, `.mat`, `.nc` or `.zarr`.
+        """Write `.csv`, `.xlsx`, `.parquet`, `.npz`, `.mat`, `.nc`, `.zarr` or `.vtu`.
+
+        For several runs or times, `.vtu` gives a folder of that name, without the extension.
 
         Each of `more` has a row for each function.
         """
@@ -178,5 +196,5 @@ class Band:
 
     def __repr__(self) -> str:
         flag = f" {UNFAMILIAR}" if self.unfamiliar else ""
-        size = "on disk" if on_disk(self.center) else f"mean width {self.width.mean():.3g}"
+        size = "on disk" if on_disk(self.center) else f"mean width {np.nanmean(self.width):.3g}"
         return f"Band(shape {self.center.shape}, {size}. {self.promise}{flag})"

@@ -86,7 +86,8 @@ class Calibrated:
         Args:
             inputs: A row for each function. Columns are matched by name, axes by name and label,
                 and categories by value. Arrays without names go by position.
-            coords: Where to predict; by default on the calibration grid.
+            coords: Where to predict; by default on the calibration grid. If each run has its own
+                mesh: a list of the new ones.
             alpha: How often the band may miss.
             delta: Keep the level for this very calibration set, with confidence 1 - delta.
             groups: Each function's group, if the calibration functions had groups. For this and
@@ -124,6 +125,7 @@ class Calibrated:
         query.require_shapes(scorer.schema.shapes)
         pieces = query.pieces(scorer.blocks(self.operator, query))
         center = np.concatenate([scorer.predict(self.operator, part).center for part in pieces])
+        center = self._without_padding(center, query.domain, slice(None))
         return center.reshape(-1, *self._shape(query, center.shape[2])[1])
 
     def evaluate(
@@ -284,8 +286,9 @@ class Calibrated:
         """`(N, cells)`: how far the band of each function breaks the promise."""
         request, found, done = self._request(data, alpha, None), [], 0
         for _, lower, upper in self._blocks(request, self._reach(request)):
-            y, observed = self.scorer.truth(data.block(slice(done, done + len(lower))))
-            found.append(self.scorer.misses((lower <= y) & (y <= upper), observed))
+            block = data.block(slice(done, done + len(lower)))
+            y, observed = self.scorer.truth(block)
+            found.append(self.scorer.misses((lower <= y) & (y <= upper), observed, block.domain))
             done += len(lower)
         return np.concatenate(found)
 
@@ -298,11 +301,12 @@ class Calibrated:
 
     def _request(self, data: OperatorData, alpha: float, delta: float | None) -> Request:
         data.require_channels(self.scorer.schema.channels)
-        mask = data.mask if data.masked else None
+        hides = hides_values(data) if data.domain.meshes else data.masked
+        mask = data.mask if hides else None
         # On its grid, a pointwise band is the same however many values are then observed.
         same_band = data.domain.shared and Claim.of(self.scorer) is Claim.AVERAGE
         if mask is None and self.support.hidden and not same_band:
-            mask = np.broadcast_to(True, data.shape)
+            mask = data.mask if data.masked else np.broadcast_to(True, data.shape)
         clusters = None if data.clusters is None else data.draws
         return Request(data.query, alpha, delta, data.groups, data.weights, clusters, mask)
 
@@ -349,9 +353,16 @@ class Calibrated:
     ) -> tuple[Any, ...]:
         buffers = [SpillBuffer(len(request.query), folder is not None, folder) for _ in range(3)]
         for ends in self._blocks(request, reach):
+            rows = slice(buffers[0].filled, buffers[0].filled + len(ends[0]))
             for buffer, end in zip(buffers, ends, strict=True):
-                buffer.add(end)
+                buffer.add(self._without_padding(end, request.query.domain, rows))
         return tuple(buffer.values() for buffer in buffers)
+
+    def _without_padding(self, values: Array, domain: Domain, rows: slice) -> Array:
+        """NaN after the last point of each of these functions' own meshes."""
+        if not domain.meshes or self.scorer.functional:
+            return values
+        return np.where(domain.take(rows).real[..., None], values, np.nan)
 
     def _shape(self, query: Query, channels: int) -> tuple[Domain, tuple[int, ...]]:
         """The target's points, and its shape for one function."""
@@ -368,7 +379,10 @@ class Calibrated:
         p_values, unfamiliar = self.novelty.judge(request)
         if unfamiliar:
             warn(UNFAMILIAR)
-        masked = scorer.schema.masked or request.mask is not None
+        if odd_shapes := self.support.odd_shapes(request.query):
+            warn(odd_shapes)
+        masked = self.support.hidden if scorer.schema.meshes else scorer.schema.masked
+        masked |= request.mask is not None
         subject = scorer.subject(masked)
         if scorer.functional and reach.location:
             subject += " at these points"
@@ -385,7 +399,7 @@ class Calibrated:
             promise,
             domain,
             p_values,
-            unfamiliar,
+            unfamiliar or bool(odd_shapes),
             reach.whole,
             scorer.names,
             subject=subject,

@@ -51,7 +51,8 @@ def calibrate(
         data: Functions that played no part in making the operator. Their groups, clusters,
             weights and equal inputs shape the guarantee.
         score: A name or an instance; by default the one that suits the operator's spread.
-        guarantee: "pointwise", "per-location", "simultaneous" or a `FractionOfPoints`.
+        guarantee: "pointwise", "per-location", "simultaneous" or a `FractionOfPoints`. On a mesh,
+            "area", "volume" or "length" is like "pointwise" for a share of that.
         functional: Give an interval for "max", "min", "mean" or "integral" of the output, for
             its sum with an array of weights, or for a function of an array of outputs.
         bounds: `(lowest, highest)` that the truth obeys, each None, a number or one per channel;
@@ -66,6 +67,8 @@ def calibrate(
         data = data.assuming(TIES).aligned_to(with_predictions_as_inputs(Schema.of(data)))
     coming = None
     if shift_to is not None:
+        if data.domain.meshes:
+            raise SettingsError("shift_to= takes no meshes. Give the calibration runs weights.")
         if data.weights is not None:
             raise SettingsError("Give either weights in the data or shift_to=, not both.")
         coming = Query.of(Schema.of(data).aligned_inputs(shift_to)[0], Domain.of(None))
@@ -121,6 +124,24 @@ def scorer_for(
             "A per-location band needs a grid that all functions share. Use the pointwise or "
             "simultaneous guarantee."
         )
+    _require_measure(scorer, data)
     scorer.truth(data.block(slice(1)))
     scorer.require_bounds(data)
     return scorer
+
+
+def _require_measure(scorer: Scorer, data: OperatorData) -> None:
+    """For a promise about a share of a mesh."""
+    wanted, mesh = scorer.guarantee.measure, data.domain.first_mesh
+    if wanted is None:
+        return
+    if scorer.functional:
+        raise GuaranteeError(f"A functional is one number, and has no share of the {wanted}.")
+    if not (mesh and mesh.dimension):
+        raise GuaranteeError(
+            f"A share of the {wanted} needs the cells of a mesh. Give them with cells= or --cells."
+        )
+    if mesh.measure_name != wanted:
+        raise GuaranteeError(
+            f"The cells of this mesh have no {wanted}. Ask for a share of the {mesh.measure_name}."
+        )

@@ -39,6 +39,11 @@ class Functional:
                 choice = in_order_of(without_units, data.output_labels)[0]
             choice = as_array(choice, "functional").astype(np.float64)
             require_finite(choice, "functional")
+            if data.domain.meshes and not data.domain.meshes.shared_cells:
+                raise SettingsError(
+                    "Each run has its own nodes, so no array of weights fits all. Use 'integral' "
+                    "or 'mean', which weigh by the cells."
+                )
         return cls(choice, _shared_mask(data))
 
     @property
@@ -64,6 +69,8 @@ class Functional:
             found = _weighted_sum(values, self.rule)
         elif self.rule == "integral":
             found = _integral(values, domain)
+        elif self.rule == "mean" and (sizes := domain.measure) is not None:
+            found = _sums(values, sizes) / _sums(values * 0 + 1, sizes)
         elif self.rule == "mean":
             found = np.ma.masked_invalid(values).mean(axis=1).filled(np.nan)
         else:
@@ -108,7 +115,11 @@ def _weighted_sum(values: Array, weights: Array) -> Array:
 
 
 def _integral(values: Array, domain: Domain) -> Array:
-    """By the trapezoid rule."""
+    """Over the cells of a mesh, and otherwise by the trapezoid rule."""
+    if (sizes := domain.measure) is not None:
+        if domain.times is not None:
+            sizes = sizes * np.repeat(_cell_widths(domain.times), domain.shape[-1])
+        return _sums(values, sizes)
     if domain.dimension == 1:
         x = np.where(np.isnan(values), np.nan, domain.points)
         order = np.argsort(x, axis=1)
@@ -117,9 +128,15 @@ def _integral(values: Array, domain: Domain) -> Array:
         return np.where(np.isnan(y[:, 0]), np.nan, area)
     if domain.axes is None:
         raise DataError(
-            "An integral over scattered points needs weights: pass them as functional=."
+            "An integral over scattered points needs their cells, or weights as functional=."
         )
     return _weighted_sum(values, reduce(np.multiply.outer, map(_cell_widths, domain.axes)))
+
+
+def _sums(values: Array, sizes: Array) -> Array:
+    """Of the observed values, each times the `(N or 1, P)` size of its point; NaN for none."""
+    sums = np.nansum(values * sizes[..., None], axis=1)
+    return np.where(np.isnan(values).all(axis=1), np.nan, sums)
 
 
 def _cell_widths(axis: Array) -> Array:

@@ -48,6 +48,10 @@ class Metrics:
     """Whether the outputs are several single numbers, so that only their own figures tell."""
     left_out: bool = False
     """Whether the functions are calibration functions, each left out in turn, and no test set."""
+    measure: str | None = None
+    """On a mesh with cells: "length", "area" or "volume"."""
+    coverage_by_measure: float | None = None
+    """The share of that on which the values are inside the band."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values; what is not finite becomes None."""
@@ -68,9 +72,13 @@ class Metrics:
             "Interval score": f"{self.interval_score:.3g}",
             "Relative L2 error": f"{self.relative_l2:.3g}",
         }
+        by_measure = {}
+        if self.measure:
+            by_measure[f"{self.measure.capitalize()} inside"] = f"{self.coverage_by_measure:.1%}"
         return {
             "Functions left out" if self.left_out else "Test functions": f"{self.functions}",
             "Values inside": f"{self.coverage:.1%}",
+            **by_measure,
             "Functions wholly inside": f"{self.function_coverage:.1%}",
             **{
                 f"Promise kept in {group!r}": f"{coverage:.1%}"

@@ -94,7 +94,7 @@ class NoveltyDetector:
         designs_met = np.maximum.accumulate(number_by_appearance(data.units[draws]))
         is_first = np.diff(designs_met, prepend=-1) > 0  # of the draws of its design
         spare = np.ones(len(draws), dtype=bool)
-        if sketch is None:
+        if sketch is None or (data.domain.meshes and not sketch.describes_meshes):
             spare[::2], most = False, most // 2
             sketch = Sketch.of(data.query.take(np.sort(draws[is_first & ~spare][:most])))
         designs = draws[is_first & spare]

@@ -61,9 +61,12 @@ def checksum_of(data: OperatorData) -> int:
 
 
 def _some(data: OperatorData) -> OperatorData:
-    values = data.query.width + data.domain.size * data.channels
+    values = data.query.width + data.row_size
     return data.block(evenly_spaced(len(data), int(np.clip(_VALUES // values, 4, _FUNCTIONS))))
 
 
 def _checksums(data: OperatorData) -> Array:
-    return np.array([zlib.crc32(row.tobytes()) for row in data.values], dtype=np.uint64)
+    rows: Any = data.values
+    if data.domain.meshes:  # whose padding depends on the other runs
+        rows = [row[real] for row, real in zip(rows, data.domain.real, strict=True)]
+    return np.array([zlib.crc32(row.tobytes()) for row in rows], dtype=np.uint64)

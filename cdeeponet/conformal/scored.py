@@ -67,7 +67,7 @@ class Scored:
             elif Claim.of(own) is Claim.EXTREME:
                 worst = _worst(scores_of(own.score, whole, block.values, block.observed))
             witness = None if rows.start else Witness.of(own, block.query, prediction, scores)
-            return spread, own.reduced(scores, prediction), worst, witness
+            return spread, own.reduced(scores, prediction, block.domain), worst, witness
 
         buffer, worsts, witnesses = SpillBuffer(len(data), spill=True), [], []
         for spread, scores, worst, witness in current_group().map(work, blocks):  # noqa: B007

@@ -8,11 +8,12 @@ import numpy as np
 
 from cdeeponet import registry
 from cdeeponet.conformal.functionals import Functional
-from cdeeponet.conformal.guarantees import Guarantee, as_guarantee
+from cdeeponet.conformal.guarantees import MEASURES, FractionOfPoints, Guarantee, as_guarantee
 from cdeeponet.conformal.scoring import EPSILON, ends_of
 from cdeeponet.data.arrays import Array, first_index, nan_mean
 from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query
 from cdeeponet.data.schema import Schema
@@ -49,7 +50,7 @@ class Scorer:
     def blocks(self, operator: Operator, source: Query | OperatorData) -> list[slice]:
         """The functions to take at a time, so that memory does not grow with their number."""
         query = source if isinstance(source, Query) else source.query
-        row_size = query.width + query.domain.size * self.schema.channels
+        row_size = query.width + query.domain.size * self.schema.channels + query.domain.mesh_size
         return row_blocks(len(query), row_size, source.block_size(operator.block_size))
 
     def predict(self, operator: Operator, query: Query) -> Prediction:
@@ -67,7 +68,7 @@ class Scorer:
                 f"The operator gives {prediction.center.shape[2]} channels, "
                 f"but the outputs have {self.schema.channels}."
             )
-        return prediction
+        return _with_padding_like_the_first(prediction, query.domain)
 
     def of_target(self, prediction: Prediction, query: Query) -> Prediction:
         """From a prediction of the output."""
@@ -96,15 +97,25 @@ class Scorer:
         target = self.target(data)
         return target.values, target.observed
 
-    def reduced(self, scores: Array, prediction: Prediction) -> Array:
+    def reduced(self, scores: Array, prediction: Prediction, domain: Domain) -> Array:
         """From the `(N, P, C)` scores of the target to `(N, values, cells)`."""
         units = self._units(prediction)
-        return self.guarantee.reduce(scores if units is None else scores / units)
+        return self._reduce(scores if units is None else scores / units, domain)
+
+    def _reduce(self, scores: Array, domain: Domain) -> Array:
+        if self.guarantee.measure is None:
+            return self.guarantee.reduce(scores, None)
+        if (sizes := domain.measure) is None:
+            raise GuaranteeError(
+                f"A share of the {self.guarantee.measure} needs the cells of a mesh, and these "
+                "points have none."
+            )
+        return self.guarantee.reduce(scores, sizes)
 
     def require_bounds(self, data: OperatorData) -> None:
         if self.bounds is None:
             return
-        for rows in row_blocks(len(data), data.domain.size, LARGE):
+        for rows in row_blocks(len(data), data.row_size, LARGE):
             y, observed = self.truth(data.block(rows))
             if (beyond := observed & (self.clipped(y) != y)).any():
                 raise GuaranteeError(
@@ -133,18 +144,20 @@ class Scorer:
         if not self.guarantee.joint or self.score.unitless or center.shape[2] == 1:
             return None
         if prediction.below is not None:
-            return np.mean(prediction.spreads, axis=(0, 2))[:, None]
+            # Unlike a mean, the largest does not depend on how much padding a mesh has.
+            typical = np.max if self.schema.meshes else np.mean
+            return typical(prediction.spreads, axis=(0, 2))[:, None]
         if self.channel_units is not None and self.functional is None:
             return self.channel_units
         size = np.ptp(center, axis=1, keepdims=True) + 1e-3 * np.abs(center).max(1, keepdims=True)
         return np.where(size > 0, size, 1.0)
 
-    def misses(self, inside: Array, observed: Array) -> Array:
+    def misses(self, inside: Array, observed: Array, domain: Domain) -> Array:
         """`(N, cells)`: how far each function breaks the promise, from 0 to 1; NaN if unobserved.
 
         Reducing the misses as if they were scores says whether the promise was kept.
         """
-        missed = self.guarantee.reduce(np.where(observed, ~inside, np.float32("nan")))
+        missed = self._reduce(np.where(observed, ~inside, np.float32("nan")), domain)
         return nan_mean(missed, axis=1)
 
     def subject(self, masked: bool) -> str:
@@ -162,7 +175,7 @@ class Scorer:
             observed = "observed " * masked
             return f"each {observed}output lies inside its band with probability at least {level}"
         if self.functional is None:
-            claim = self.guarantee.promise(level, values)
+            claim = self.guarantee.promise(level, values) + self._counting
         elif self.guarantee.joint and (self.schema.channels > 1 or callable(self.functional.rule)):
             claim = self.guarantee.promise(level, f"{self.functional.name} values")
             if masked:
@@ -175,6 +188,15 @@ class Scorer:
         if self.schema.channels > 1 and not self.guarantee.joint:
             claim += ", in each channel"
         return claim
+
+    @property
+    def _counting(self) -> str:
+        """On a mesh with cells, what a share of its values is a share of."""
+        kind, guarantee = self.schema.mesh_kind, self.guarantee
+        is_share = guarantee.averaged or isinstance(guarantee, FractionOfPoints)
+        if not (kind and kind["dimension"] and is_share) or guarantee.measure:
+            return ""
+        return f", counted by {kind['at']} and not by {MEASURES[kind['dimension'] - 1]}"
 
     def state(self) -> dict[str, Any]:
         rule = None if self.functional is None else self.functional.rule
@@ -204,3 +226,14 @@ class Scorer:
             state["bounds"],
             state["channel_units"],
         )
+
+
+def _with_padding_like_the_first(prediction: Prediction, domain: Domain) -> Prediction:
+    """Whatever a model gives at the padding of a mesh, no band then depends on it."""
+    if not domain.meshes or domain.real.all():
+        return prediction
+
+    def filled(values: Array | None) -> Any:
+        return None if values is None else np.where(domain.real[..., None], values, values[:, :1])
+
+    return Prediction(filled(prediction.center), filled(prediction.below), filled(prediction.above))

@@ -62,8 +62,9 @@ class Tally:
         diverged = self.plausible.diverged(data) if self.plausible else np.zeros(len(data), bool)
         for name, figure in {
             "diverged": diverged,
-            "kept": self._kept(inside, observed),
-            "kept strictly": self._kept(strictly, observed),
+            "kept": self._kept(inside, observed, data.domain),
+            "kept strictly": self._kept(strictly, observed, data.domain),
+            "by measure": self._by_measure(inside, observed, data.domain),
             "shares": nan_mean(inside, _VALUES, observed),
             "widths": nan_mean(widths, _VALUES, observed),
             "outside": nan_mean(beyond.clip(0), _VALUES, observed),
@@ -83,12 +84,19 @@ class Tally:
             # In single precision, so that the padding of a constant band does not rank its values.
             self.sample.append((inside, widths.clip(max=1e38).astype(np.float32), observed))
 
-    def _kept(self, inside: Array, observed: Array) -> Array:
+    def _kept(self, inside: Array, observed: Array, domain: Domain) -> Array:
         """`(N, channels or 1)`: how far each function keeps the promise, in each channel that is
         promised apart, on average over its cells."""
         channels = 1 if self.scorer.guarantee.joint else inside.shape[2]
-        misses = self.scorer.misses(inside, observed)
+        misses = self.scorer.misses(inside, observed, domain)
         return 1 - nan_mean(misses.reshape(len(misses), -1, channels), 1)
+
+    def _by_measure(self, inside: Array, observed: Array, domain: Domain) -> Array:
+        """The share of each function's mesh on which it is inside; NaN without cells."""
+        if self.scorer.functional or (sizes := domain.measure) is None:
+            return np.full(len(inside), np.nan)
+        sizes = sizes[..., None] * observed
+        return nan_mean(inside * sizes, _VALUES, observed) / nan_mean(sizes, _VALUES, observed)
 
     def __getitem__(self, figure: str) -> Array:
         return np.concatenate(self.figures[figure])
@@ -120,6 +128,8 @@ class Tally:
             words.append(verdict.of_divergence(self.data.named(self["diverged"])))
         if band.unfamiliar:
             words.append(UNFAMILIAR)
+        mesh = band.domain.first_mesh
+        measure = mesh.measure_name if mesh and mesh.dimension else None
         return Metrics(
             coverage=float(self["shares"].mean()),
             function_coverage=float((self["shares"] == 1).mean()),
@@ -146,6 +156,8 @@ class Tally:
             error_of_mean_by_channel=accuracy.error_of_mean.tolist(),
             width_by_channel=widths.tolist(),
             range_by_channel=accuracy.range.tolist(),
+            measure=measure,
+            coverage_by_measure=float(nan_mean(self["by measure"], 0)) if measure else None,
             left_out=left_out,
             mixed_units=band.labels.separate and band.channels > 1,
         )

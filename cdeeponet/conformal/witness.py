@@ -10,6 +10,8 @@ from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import ends_of
 from cdeeponet.data.arrays import Array, evenly_spaced
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.meshes.collection import Meshes
+from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.data.query import Query
 from cdeeponet.data.schema import Schema
 from cdeeponet.errors import CdeeponetError, GuaranteeError
@@ -139,7 +141,7 @@ class Witness:
 
     @classmethod
     def restore(cls, state: dict[str, Any], schema: Schema) -> "Witness":
-        query = _restore_query(state["query"], schema.grid).with_labels(schema.inputs)
+        query = _restore_query(state["query"], schema).with_labels(schema.inputs)
         return cls(query, state["threshold"], state["ends"], state["tolerance"])
 
 
@@ -154,12 +156,20 @@ def another_model(distance: float) -> GuaranteeError:
 def _query_state(query: Query) -> dict[str, Any]:
     """Without a shared grid, which the file holds already."""
     inputs = list(query.inputs.items()) if isinstance(query.inputs, dict) else query.inputs
+    if meshes := query.domain.meshes:
+        states = [mesh.state() for mesh in meshes]
+        return {"inputs": inputs, "coords": {"meshes": states, "size": meshes.size}}
     return {"inputs": inputs, "coords": None if query.domain.shared else query.domain.coords}
 
 
-def _restore_query(state: dict[str, Any], grid: Domain | None) -> Query:
+def _restore_query(state: dict[str, Any], schema: Schema) -> Query:
     inputs = dict(state["inputs"]) if isinstance(state["inputs"], tuple) else state["inputs"]
-    return Query(inputs, grid or Domain.of(state["coords"]))
+    coords = state["coords"]
+    if layout := schema.meshes:
+        meshes = Meshes([Mesh.restore(own) for own in coords["meshes"]])
+        meshes.size = coords["size"]
+        coords = meshes if layout.times is None else (layout.times, meshes)
+    return Query(inputs, schema.grid or Domain.of(coords))
 
 
 def _ends(scorer: Scorer, prediction: Prediction, threshold: Array, functions: int) -> Array:

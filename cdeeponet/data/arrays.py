@@ -25,7 +25,8 @@ def as_array(values: Any, name: str) -> Array:
         array = np.asarray(values)
     except (ValueError, TypeError) as error:
         raise DataError(
-            f"{name} is not a rectangular array. Pad functions to one length and pass mask=."
+            f"{name} is not a rectangular array. Pad functions to one length and pass mask=, "
+            "or give coords as a list too."
         ) from error
     require_numbers(array, name)
     return array

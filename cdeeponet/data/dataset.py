@@ -18,6 +18,8 @@ from cdeeponet.data.ids import named_runs, require_same_runs
 from cdeeponet.data.intake import inputs_from, labelled_from, outputs_from, require_runs_of
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.labels import as_labels, as_weights
+from cdeeponet.data.meshes.intake import NO_PARAMETERS
+from cdeeponet.data.meshes.runs import Runs, in_one_layout
 from cdeeponet.data.names import coords_in, names_in
 from cdeeponet.data.output_alignment import OutputAlignment, in_order_of
 from cdeeponet.data.query import Inputs, Query
@@ -51,7 +53,12 @@ class OperatorData:
         coords: None for a regular unit grid over every axis of `outputs` after the first,
             `(P,)` or `(P, d)` shared by all functions, a tuple of axis vectors for a tensor
             grid, or `(N, P, d)` for each function. `()` for outputs that are single numbers.
+            For meshes: their nodes or a `Mesh`, a list with each run's own, or `(times, those)`.
         outputs: `(N, ...)`, or a data frame. One axis beyond the coordinates is its channels.
+            A list, where each run has its own mesh.
+        cells: Of the mesh whose nodes are `coords`, as for `Mesh`; or a list with each run's own.
+            A mesh of a run's own is part of its input. `inputs` may then be None, and may hold
+            lists of values at the nodes or cells.
         mask: True where an output was observed, shaped like `outputs` with or without channels.
         sensors: Where the inputs were sampled, in the shared forms of `coords`, if that is not
             the output grid. A dict for a dict of inputs.
@@ -72,6 +79,7 @@ class OperatorData:
         coords: Any,
         outputs: Any,
         *,
+        cells: Any = None,
         mask: Any = None,
         sensors: Any = None,
         groups: Any = None,
@@ -80,6 +88,8 @@ class OperatorData:
         weights: Any = None,
         low_fidelity: "OperatorData | None" = None,
     ) -> None:
+        title = _name_of(outputs)
+        inputs, coords, outputs, mask = in_one_layout(Runs(inputs, coords, outputs, mask), cells)
         as_function = None if coords is None else not (isinstance(coords, tuple) and not coords)
         given, implied = outputs_from(outputs, as_function)
         self._outputs, self.output_labels = given.values, given.labels
@@ -93,7 +103,7 @@ class OperatorData:
             self.output_labels = replace(given.labels, separate=True)
         ids = self.query.ids = self.query.ids or given.ids
         self.names = replace(
-            names_in(given.labels, _name_of(outputs), len(domain.shape)),
+            names_in(given.labels, title, len(domain.shape)),
             inputs=tuple(filter(None, [_name_of(inputs)])),
             ids=ids.name if ids and ids.name else None,
         )
@@ -106,7 +116,7 @@ class OperatorData:
             mask = ~np.ma.getmaskarray(outputs)
         self._mask = None if mask is None else as_mask(mask, self.shape, domain)
         require_all_finite(self._outputs, "outputs", self._mask, "Mark missing values with mask=.")
-        if not self.domain.shared:
+        if not (domain.shared or domain.meshes):
             used = self.observed.any(axis=2, keepdims=True)
             require_finite(np.asarray(self.coords), "coords", used)
         self.sensors = as_sensors(sensors, self.query)
@@ -122,12 +132,17 @@ class OperatorData:
 
     @property
     def inputs(self) -> Inputs:
-        """As they were given. An array from a table or from xarray remembers its labels."""
+        """As they were given. An array from a table or from xarray remembers its labels.
+
+        Fields on meshes that each run has of its own are not among them, but in `coords`.
+        """
+        if NO_PARAMETERS in self.query.shapes:
+            return None
         return self.query.with_text(labelled=True)
 
     @property
     def outputs(self) -> Any:
-        """As they were given."""
+        """As they were given. A list comes as one array, with NaN after each run's values."""
         self._outputs = settled(self._outputs)
         return Labelled(self._outputs, self.output_labels).carried()
 
@@ -311,7 +326,12 @@ class OperatorData:
 
     def blocks(self) -> Iterator["OperatorData"]:
         """All functions in order, read into memory a block at a time."""
-        return map(self.block, row_blocks(len(self), self.domain.size * self.channels, LARGE))
+        return map(self.block, row_blocks(len(self), self.row_size, LARGE))
+
+    @property
+    def row_size(self) -> int:
+        """How many values one function's outputs take up in memory, with any mesh of its own."""
+        return self.domain.size * self.channels + self.domain.mesh_size
 
     def block_size(self, in_memory: int) -> int:
         """How many values to take at a time: `in_memory`, or what suits reading from a disk."""
@@ -332,6 +352,8 @@ class OperatorData:
             return self
         schema.require_same_units(self.names)
         moves = OutputAlignment.of(Labelled(self._outputs, self.output_labels), self.domain, schema)
+        if (domain := schema.domain_for(moves.domain)) is not moves.domain:
+            moves = replace(moves, domain=domain)
         part, query = copy.copy(self), schema.aligned_query(self.query, self.output_labels)
         if self.names.coords:
             schema.require_inputs_in_order(moves.domain)
@@ -387,6 +409,8 @@ class OperatorData:
     def scatter(self, points: int, rng: np.random.Generator) -> "OperatorData":
         """Each function at its own random choice of `points` of its points."""
         n, size = len(self), self.domain.size
+        if self.domain.meshes:
+            raise DataError("Runs with their own meshes need all their points.")
         if points > size:
             raise DataError(f"Asked for {points} points of each function, but it has {size}.")
         rows = np.arange(n)[:, None]
@@ -405,6 +429,8 @@ class OperatorData:
     def __repr__(self) -> str:
         inputs = ", ".join(f"{name} {shape}" for name, shape in self.query.shapes.items())
         where = "a shared grid" if self.domain.shared else "their own points"
+        if self.domain.first_mesh:
+            where = "a shared mesh" if self.domain.shared else "their own meshes"
         return (
             f"OperatorData({len(self)} functions: {inputs} -> outputs {self.shape[1:]} on {where})"
         )

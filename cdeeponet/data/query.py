@@ -16,6 +16,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.ids import Ids, require_same_runs
 from cdeeponet.data.intake import LabelledInputs
 from cdeeponet.data.labelled import Labelled, Labels
+from cdeeponet.data.meshes.intake import NO_PARAMETERS, or_no_parameters
 from cdeeponet.data.stored import Values, as_values, on_disk, require_all_finite, settled, view
 from cdeeponet.errors import DataError
 
@@ -24,6 +25,8 @@ Inputs = Any
 Shapes = dict[str, tuple[int, ...]]
 SINGLE = "inputs"
 """The name of an input that is not in a dict."""
+MESH = "mesh of the run"
+
 _NARROW = 1e-4
 """Values that vary by less than this share of their size are blurred by single precision."""
 
@@ -48,9 +51,9 @@ class Query:
         )
         self.domain = domain
         self.shapes: Shapes = {name: part.shape[1:] for name, part in self._parts.items()}
-        if not domain.shared and len(domain.points) != len(self):
+        if not domain.shared and len(own := domain.meshes or domain.points) != len(self):
             raise DataError(
-                f"coords has shape {domain.points.shape}, which is per function, "
+                f"coords has shape {own.shape}, which is per function, "
                 f"but inputs has {len(self)} functions."
             )
 
@@ -112,7 +115,8 @@ class Query:
 
     @property
     def on_disk(self) -> bool:
-        return on_disk(*self._parts.values())
+        meshes = self.domain.meshes
+        return on_disk(*self._parts.values()) or bool(meshes and meshes.on_disk)
 
     def block_size(self, in_memory: int) -> int:
         """How many values to take at a time: `in_memory`, or what suits reading from a disk."""
@@ -136,6 +140,20 @@ class Query:
         """The same functions at other points."""
         return self._like(self._parts, domain)
 
+    def with_inputs(self, more: Mapping[str, Array], domain: Domain) -> "Query":
+        """The same functions at other points, with further inputs by name."""
+        parts = {name: own for name, own in self._parts.items() if name != NO_PARAMETERS}
+        query = Query(or_no_parameters(parts | dict(more), len(self)), domain)
+        query.labels, query.ids, query.precise = self.labels, self.ids, self.precise
+        return query
+
+    def with_traits_of_meshes(self) -> "Query":
+        """With numbers that describe each function's own mesh as one more input, `MESH`."""
+        if self.domain.meshes is None:
+            return self
+        query = self.with_inputs({MESH: self.domain.meshes.summary.traits}, Domain.of(None))
+        return query.with_labels(self.labels | {MESH: Labels(separate=True)})
+
     def with_labels(self, labels: dict[str, Labels]) -> "Query":
         """The same arrays under these labels."""
         labelled = copy.copy(self)
@@ -151,7 +169,7 @@ class Query:
     def loaded(self) -> "Query":
         """With its inputs read into memory."""
         loaded = copy.copy(self)
-        loaded._parts = dict(self.named)
+        loaded._parts, loaded.domain = dict(self.named), self.domain.loaded()
         return loaded
 
     def pieces(self, blocks: list[slice] | None = None) -> Iterator["Query"]:
@@ -161,7 +179,7 @@ class Query:
 
     @cached_property
     def fingerprints(self) -> Array:
-        """A 64-bit hash of each function's inputs.
+        """A 64-bit hash of each function's inputs, of which a mesh of its own is one.
 
         Unless they are `precise`, mantissas are rounded to single precision, so that a float32
         copy is still the same function.
@@ -171,11 +189,12 @@ class Query:
             flat = part.flat()
             for row in np.add(flat, 0.0, order="C") if self.precise else _rounded(flat):
                 digests += hashlib.sha256(row).digest()[:8]
-        return np.frombuffer(digests, dtype="<u8")
+        found, meshes = np.frombuffer(digests, dtype="<u8"), self.domain.meshes
+        return found + meshes.summary.fingerprint if meshes else found
 
     def identities(self) -> Array:
         """Numbers that are equal just where the fingerprints are, and mostly cheaper."""
-        if "fingerprints" not in vars(self) and not self.on_disk:
+        if "fingerprints" not in vars(self) and not (self.on_disk or self.domain.meshes):
             first = np.asarray(next(iter(self._parts.values())))
             sample = first.reshape(len(first), -1)[:, :: max(1, first[0].size // 4)]
             found = _rounded(sample.astype(np.float64)).view(np.uint64)

@@ -13,6 +13,8 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import as_frame, is_frame, labelled_from
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.matching import Finder, same_units, series_among
+from cdeeponet.data.meshes.layout import MeshLayout, on_mesh_of
+from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.data.names import Names
 from cdeeponet.data.offer import Offer
 from cdeeponet.data.output_alignment import OutputAlignment, in_order_of
@@ -45,6 +47,8 @@ class Schema:
     equal_inputs: str | None
     precise: bool
     """As in `Query`."""
+    meshes: MeshLayout | None = None
+    """Where each function had its own mesh."""
 
     @classmethod
     def of(cls, data: "OperatorData") -> "Schema":
@@ -59,6 +63,7 @@ class Schema:
             data.masked,
             data.equal_inputs,
             data.query.precise,
+            MeshLayout.of(data.domain),
         )
 
     @classmethod
@@ -75,6 +80,27 @@ class Schema:
     @property
     def output_shape(self) -> tuple[int, ...]:
         return (*(self.grid.shape if self.grid else (self.points,)), *self.channel_axis)
+
+    @property
+    def mesh_kind(self) -> dict[str, Any] | None:
+        """The `Mesh.kind` of the functions' meshes, if they are on any."""
+        if self.meshes:
+            return self.meshes.kind
+        return self.grid.mesh.kind if self.grid and self.grid.mesh else None
+
+    def domain_for(self, domain: Domain) -> Domain:
+        """That of later data. Raises `DataError` for meshes that the model cannot take."""
+        if self.meshes:
+            self.meshes.require_fitting(domain)
+        elif self.grid and self.grid.mesh and domain is not self.grid:
+            found = on_mesh_of(self.grid, domain)
+            if domain.first_mesh and found.shape != domain.shape:
+                raise DataError(
+                    f"These outputs have the shape {domain.shape} on their mesh, but the model's "
+                    f"have {found.shape}."
+                )
+            return found if found.shape == domain.shape else domain
+        return domain
 
     @cached_property
     def grid_axes(self) -> set[str]:
@@ -93,6 +119,10 @@ class Schema:
 
     def query(self, inputs: Any, coords: Any) -> Query:
         """Later inputs in the model's own order. Coordinates default to its grid."""
+        if self.meshes:
+            inputs, coords = self.meshes.taken_from(inputs, coords)
+        elif coords is not None and self.grid and self.grid.mesh:
+            coords = on_mesh_of(self.grid, Domain.of(coords))
         if self.input_names:
             inputs = as_frame(inputs)
         if is_frame(inputs):
@@ -248,7 +278,8 @@ class Schema:
             "shapes": list(self.shapes.items()),
             "inputs": [(key, labels.state()) for key, labels in self.inputs.items()],
             "outputs": self.outputs.state(),
-            "grid": self.grid and {"coords": self.grid.coords, "shape": self.grid.shape},
+            "grid": self.grid and _grid_state(self.grid),
+            "meshes": self.meshes and self.meshes.state(),
             "channel_axis": self.channel_axis,
             "names": self.names.state(),
             "points": self.points,
@@ -259,21 +290,34 @@ class Schema:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Schema":
-        grid = state["grid"]
-        if grid is not None:
-            _require_few_points(grid["coords"], grid["shape"])
         return cls(
             dict(state["shapes"]),
             {key: Labels.restore(labels) for key, labels in state["inputs"]},
             Labels.restore(state["outputs"]),
-            grid and Domain.of(grid["coords"], grid["shape"]),
+            state["grid"] and _restore_grid(state["grid"]),
             state["channel_axis"],
             Names.restore(state["names"]),
             state["points"],
             state["masked"],
             state["equal_inputs"],
             state["precise"],
+            state["meshes"] and MeshLayout.restore(state["meshes"]),
         )
+
+
+def _grid_state(grid: Domain) -> dict[str, Any]:
+    if grid.mesh:
+        return {"coords": grid.times, "shape": grid.shape, "mesh": grid.mesh.state()}
+    return {"coords": grid.coords, "shape": grid.shape, "mesh": None}
+
+
+def _restore_grid(state: dict[str, Any]) -> Domain:
+    coords = state["coords"]
+    if state["mesh"]:
+        mesh = Mesh.restore(state["mesh"])
+        coords = mesh if coords is None else (coords, mesh)
+    _require_few_points(coords, state["shape"])
+    return Domain.of(coords, state["shape"])
 
 
 def _require_few_points(coords: Any, shape: tuple[int, ...]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from cdeeponet.data.arrays import Array
-from cdeeponet.data.query import Query, Shapes
+from cdeeponet.data.query import MESH, Query, Shapes
 from cdeeponet.data.scaling import Affine
 
 _REFERENCE, _DIRECTIONS = 512, 24
@@ -32,6 +32,7 @@ class Sketch:
     @classmethod
     def of(cls, reference: Query) -> "Sketch":
         """Half of the functions give the directions, and half say what is typical of the rest."""
+        reference = reference.with_traits_of_meshes()
         most = min(_REFERENCE, max(32, 2**21 // reference.width))
         sample = reference.take(slice(None, None, -(-len(reference) // most))).loaded()
         first, second = (sample.take(slice(start, None, 2)) for start in (0, len(sample) > 1))
@@ -56,12 +57,17 @@ class Sketch:
         typical = Affine(np.median(traits, axis=0), traits.std(axis=0) + 0.05)
         return replace(raw, typical=typical)
 
+    @property
+    def describes_meshes(self) -> bool:
+        return MESH in self.shapes
+
     def describe(self, query: Query) -> tuple[Array, Array]:
         """Whitened principal components, and standardised traits.
 
         The traits are the logs of an input's size, its Mahalanobis distance, its distance from
         the principal subspace, and its roughness along each sampled axis.
         """
+        query = query.with_traits_of_meshes() if self.describes_meshes else query
         query.require_shapes(self.shapes)
         # NumPy's threads would go on spinning after these small products, in the way of torch's.
         with _pools().limit(limits=1, user_api="blas") if len(query) > 1 else nullcontext():

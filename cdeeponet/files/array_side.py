@@ -11,12 +11,14 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.ids import Ids
 from cdeeponet.data.intake import LabelledInputs
 from cdeeponet.data.labelled import Labelled, Labels
+from cdeeponet.data.meshes.stacking import is_stacked, unstacked
 from cdeeponet.data.names import grid_of, is_channel_axis
 from cdeeponet.data.offer import SOLE, Offer
 from cdeeponet.data.rearrangement import Rearrangement
 from cdeeponet.data.xarrays import is_named_like_runs
 from cdeeponet.errors import DataError
 from cdeeponet.files import coordinates, roles
+from cdeeponet.files.array_mesh import ArrayMesh
 from cdeeponet.files.channels import as_channels, with_axis_last
 from cdeeponet.files.contents import Contents
 from cdeeponet.files.options import Options
@@ -41,10 +43,18 @@ class ArraySide(Side):
                 for role, own in found.items()
             }
         others = [key for key in (options.mask, *options.labels.values()) if key]
+        others += self._mesh.keys if self._mesh else ()
         if len(found) == 2:
             inputs, outputs = roles.pair(file, found["inputs"], found["outputs"], others)
             return {"inputs": inputs, "outputs": outputs}
         return {role: own or (roles.only(file, role, others),) for role, own in found.items()}
+
+    @cached_property
+    def _mesh(self) -> ArrayMesh | None:
+        """Beside inputs that come apart, it is sought only with the outputs or for bands."""
+        if self.plays == ("inputs",) and self.options.outputs_path is not None:
+            return None
+        return ArrayMesh.find(self.file, self.options)
 
     @property
     def input_keys(self) -> tuple[str, ...]:
@@ -91,6 +101,11 @@ class ArraySide(Side):
                     self.runs_first.append(known_as)
                 else:
                     self._turned.add(key)
+
+    def has_nodes_first(self, other: Side) -> bool:
+        shape = self.file.shape(self._keys["outputs"][0])
+        runs = other.ends("inputs")
+        return bool(self._mesh and shape[0] == self._mesh.count not in runs and shape[-1] in runs)
 
     def may_have_runs_last(self, other: Side) -> bool:
         """MATLAB's habit: the last axes agree, and the first ones differ or fit a coordinate."""
@@ -140,6 +155,8 @@ class ArraySide(Side):
         if has_channels and not shape:
             labelled = replace(labelled, labels=replace(labelled.labels, separate=True))
         coords, coord_keys = self._coords(labelled, shape)
+        if _holds_stacked_fields(shape, coords):
+            labelled = Labelled(unstacked(labelled.values, coords), ids=labelled.ids)
         located = coords is not None
         if has_channels and shape and not located:
             coords = grid_of([None] * len(shape), shape)
@@ -173,6 +190,8 @@ class ArraySide(Side):
     def coords_for_bands(self) -> Any:
         schema = self.options.schema
         assert schema is not None
+        if self._mesh:
+            return self._mesh.space(len(self))
         shape = schema.grid.shape if schema.grid else (schema.points,)
         if (apart := self.coords_from_file(shape, len(self))) is not None:
             return apart
@@ -190,7 +209,7 @@ class ArraySide(Side):
         return coords
 
     def unused(self) -> dict[str, str]:
-        used = {*self.used, *self._in_use}
+        used = {*self.used, *self._in_use, *(self._mesh.keys if self._mesh else ())}
         axes = [(key, dim) for key in used for dim in self.file.variables[key].dims]
         used.update(own for key, dim in axes for own in self.file.coordinates(key, dim))
         return {key: "" for key in (*self.file.variables, *self.file.unread) if key not in used}
@@ -281,6 +300,9 @@ class ArraySide(Side):
         """With their keys. None where there are none."""
         if not shape:
             return None, ()
+        if self._mesh:
+            space, times = self._mesh.space(len(self)), self._times(shape)
+            return space if times is None else (times, space), self._mesh.node_keys
         if (apart := self.coords_from_file(shape, len(self))) is not None:
             return apart, ()
         axes = outputs.labels.axes[: len(shape)]
@@ -290,7 +312,8 @@ class ArraySide(Side):
         if not chosen and any(own is not None for own in ticks):
             return grid_of(ticks, shape), dims
         if not (keys := self._coord_keys(shape)):
-            return None, dims
+            grid = self.options.schema and self.options.schema.grid
+            return grid.coords if grid and grid.mesh else None, dims
         self.used.update(keys)
         arrays = [self.file.in_memory(key) for key in keys]
         for place, array in enumerate(arrays) if self._turned else ():
@@ -306,3 +329,9 @@ class ArraySide(Side):
                 self.used.add(key)
                 return self.file.in_memory(key).ravel()
         return None
+
+
+def _holds_stacked_fields(shape: tuple[int, ...], coords: Any) -> bool:
+    """For scattered points without cells."""
+    is_scattered = isinstance(coords, np.ndarray) and coords.ndim == 2
+    return is_scattered and len(shape) == 1 and is_stacked(shape[0], len(coords))

@@ -7,12 +7,16 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.labelled import Labelled
+from cdeeponet.data.meshes.intake import holds_meshes as on_meshes
+from cdeeponet.data.meshes.intake import times_and_space
 from cdeeponet.data.names import Names, names_in
 from cdeeponet.data.output_alignment import in_order_of
 from cdeeponet.data.stored import blocks_of, derived, settled, view
 from cdeeponet.errors import DataError, warn
 from cdeeponet.files import notes
+from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.opening import Opened
 from cdeeponet.files.options import Options
 from cdeeponet.files.pairing import Pairing
@@ -22,6 +26,10 @@ from cdeeponet.files.side import Outputs
 
 def assemble(options: Options) -> OperatorData:
     """With a model's schema among the options, the result is aligned to it."""
+    if holds_meshes(options):
+        from cdeeponet.files.meshes import assembly  # pandas is slow to import
+
+        return assembly.assemble(options)
     opened = Opened.of(options)
     source, target, options = opened.source, opened.target, opened.options
     pairing = Pairing.of(source, target)
@@ -113,6 +121,8 @@ def _data(opened: Opened, pairing: Pairing, outputs: Outputs, mask: Any) -> Oper
         labelled = replace(labelled, values=settled(view(labelled.values, theirs)))
         mask = None if mask is None else view(mask, theirs)
         coords = coords[theirs] if isinstance(coords, np.ndarray) and coords.ndim == 3 else coords
+        if on_meshes(times_and_space(coords)[1]):
+            coords = Domain.of(coords).take(theirs).coords
     labels = {}
     for role, key in options.labels.items():
         if key is not None:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.conformal.band import Band
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.domain import Domain
 from cdeeponet.files.variable import library
 
 ENDS = ("center", "lower", "upper")
@@ -35,7 +37,7 @@ def band_fields(band: Band, more: dict[str, Any]) -> dict[str, Field]:
             coords[key] = ((key,), domain.axes[index], described(name))
         else:
             values, own = (
-                domain.points[..., index].reshape(-1, *domain.shape),
+                _points_of(domain)[..., index].reshape(-1, *domain.shape),
                 ("function", *points),
             )
             coords[key] = (
@@ -66,13 +68,20 @@ def band_fields(band: Band, more: dict[str, Any]) -> dict[str, Field]:
     )
 
 
+def _points_of(domain: Domain) -> Array:
+    """With NaN at the padding of meshes, as the band has."""
+    return (
+        np.where(domain.real[..., None], domain.points, np.nan) if domain.meshes else domain.points
+    )
+
+
 def band_attributes(band: Band) -> dict[str, Any]:
     return {"alpha": band.alpha, "promise": band.promise}
 
 
 def plain_fields(band: Band, more: dict[str, Any]) -> dict[str, Any]:
     """For formats without named axes."""
-    names, points, count = band.names, band.domain.points, band.domain.dimension
+    names, points, count = band.names, _points_of(band.domain), band.domain.dimension
     found = (
         {name: getattr(band, name) for name in (*ENDS, "p_values")} | more | band_attributes(band)
     )

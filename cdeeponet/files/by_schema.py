@@ -5,9 +5,11 @@ from typing import Any
 
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.schema import Schema
+from cdeeponet.errors import DataError
 from cdeeponet.files import roles
 from cdeeponet.files.array_side import ArraySide
 from cdeeponet.files.assembly import assemble
+from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.opening import Opened
 from cdeeponet.files.options import Options
 from cdeeponet.files.regrouping import regroup
@@ -19,7 +21,13 @@ def read_like(schema: Schema, options: Options) -> OperatorData:
 
 def read_query(schema: Schema, options: Options) -> tuple[Any, Any, dict[str, Any]]:
     """The inputs, the coordinates, and the labels and mask in a file that need hold no outputs."""
-    opened = Opened.of(replace(options, schema=schema), ("inputs",))
+    if holds_meshes(options := replace(options, schema=schema)):
+        from cdeeponet.files.meshes import assembly  # pandas is slow to import
+
+        return assembly.read_query(options)
+    if options.outputs_path is not None:
+        raise DataError("A second file is only for a table of parameters beside mesh files.")
+    opened = Opened.of(options, ("inputs",))
     side, keys = opened.source, opened.options.labels
     inputs: Any = side.offer(slice(None))
     coords = side.coords_for_bands()

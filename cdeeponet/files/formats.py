@@ -1,6 +1,7 @@
 """Each file format as a dict of named arrays. No reader runs code from its file."""
 
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
@@ -12,18 +13,21 @@ import numpy as np
 
 from cdeeponet.data.arrays import as_array
 from cdeeponet.data.intake import is_frame
+from cdeeponet.data.matching import folded
 from cdeeponet.data.stored import Source, Stored
 from cdeeponet.errors import FileError, unknown
 from cdeeponet.files import limits
 from cdeeponet.files.hdf5_files import read_hdf5
 from cdeeponet.files.labelled_files import read_netcdf, read_zarr
 from cdeeponet.files.matlab_files import read_matlab
+from cdeeponet.files.meshes.formats import SUFFIXES as MESH_SUFFIXES
 from cdeeponet.files.numpy_files import read_npy, read_npz
 from cdeeponet.files.variable import COMPLEX, SPARSE, FileOptions, Unread, Variable
 from cdeeponet.paths import PathLike, reading
 
 WORKBOOKS, PARQUET = (".xlsx", ".xlsm", ".xls", ".ods"), (".parquet", ".pq")
 TABLES = (".csv", ".tsv", ".txt", ".dat", *WORKBOOKS, *PARQUET)
+_PROSE = re.compile(r"readme|licen[sc]e|notes|changelog|copying|copyright|citation")
 
 
 def _torch(path: Path) -> Any:
@@ -55,23 +59,52 @@ WITH_CONVENTIONS: dict[str, Callable[[Path, FileOptions], Any]] = {
 
 
 def holds_tables(source: Any) -> bool:
-    """Whether it is a data frame, a file with a table, or a folder that is no zarr store."""
+    """Whether it is a data frame, a file with a table, or a folder that holds no arrays."""
     if not isinstance(source, str | os.PathLike):
         return is_frame(source)
     suffix = Path(source).suffix.lower()
-    return suffix in TABLES or (Path(source).is_dir() and suffix not in WITH_CONVENTIONS)
+    if Path(source).is_dir() and suffix not in WITH_CONVENTIONS:
+        return not _array_files_in(Path(source))
+    return suffix in TABLES
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """The files that have the extension of a table, and are not named like prose."""
+    files = (own for own in sorted(folder.iterdir()) if own.suffix.lower() in TABLES)
+    return [own for own in files if not (own.name.startswith((".", "~$")) or is_prose(own.name))]
+
+
+def is_prose(name: str) -> bool:
+    return bool(_PROSE.match(folded(name)))
+
+
+def _array_files_in(folder: Path) -> list[Path]:
+    """None, if it has any table."""
+    files = [own for own in sorted(folder.iterdir()) if own.suffix.lower() in READERS]
+    return [] if tables_in(folder) else [own for own in files if not own.name.startswith(".")]
+
+
+def _folder_of_arrays(folder: Path, options: FileOptions) -> dict[str, Variable | Unread]:
+    files, found = _array_files_in(folder), {}
+    limits.refuse(folder, "files of arrays", len(files), limits.TABLES)
+    for file in files:
+        for key, variable in read_variables(file, options).items():
+            found[key if key == file.stem or len(files) == 1 else f"{file.stem}/{key}"] = variable
+    return found
 
 
 def read_variables(path: PathLike, options: FileOptions) -> dict[str, Variable | Unread]:
     """A file's arrays of numbers or labels. A single nameless array takes the file's name."""
     suffix = Path(path).suffix.lower()
+    if Path(path).is_dir() and suffix not in WITH_CONVENTIONS:
+        return _folder_of_arrays(Path(path), options)
     with reading(path, f"a {suffix} file") as path:
         if suffix in WITH_CONVENTIONS:
             root = WITH_CONVENTIONS[suffix](path, options)
         elif suffix in READERS:
             root = READERS[suffix](path)
         else:
-            known = [*READERS, *WITH_CONVENTIONS, *TABLES]
+            known = [*READERS, *WITH_CONVENTIONS, *TABLES, *MESH_SUFFIXES]
             raise FileError(f"Cannot read {path}. {unknown('file type', suffix, known)}")
         found = {}
         for count, (name, node) in enumerate(_nodes(path, root, "", 0)):

@@ -5,6 +5,8 @@ from collections import defaultdict
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.matching import listed
+from cdeeponet.data.meshes.intake import NO_PARAMETERS
+from cdeeponet.data.meshes.layout import times_in_words
 from cdeeponet.data.schema import Schema
 from cdeeponet.files.pairing import Pairing
 
@@ -37,17 +39,24 @@ def of_schema(schema: Schema, located: bool = True) -> dict[str, str]:
         _columns(schema.inputs.get(key, Labels()))
         or f"{names.inputs[0] if single else key} {shape}"
         for key, shape in schema.shapes.items()
+        if key != NO_PARAMETERS
     ]
+    if schema.meshes:
+        inputs += [*(f"{name} on the mesh" for name in schema.meshes.fields), "the mesh itself"]
     if schema.outputs.separate and schema.outputs.columns:
         outputs = listed([names.label(own) for own in names.channels], _MOST_NAMES)
         outputs += ", each in its own units" * (schema.channels > 1)
     else:
-        outputs = _columns(schema.outputs) or f"{names.label(names.outputs)} {schema.output_shape}"
+        outputs = _columns(schema.outputs) or names.label(names.outputs)
+        if not (schema.meshes or _columns(schema.outputs)):
+            outputs += f" {schema.output_shape}"
         if names.channels:
             outputs += f", channels {listed(names.channels, _MOST_NAMES)}"
         elif schema.outputs.separate:
             outputs += ", each in its own units"
     lines = {"Inputs": ", ".join(inputs), "Outputs": outputs}
+    if schema.mesh_kind:
+        return lines | {"Mesh": _mesh(schema, schema.mesh_kind["at"])}
     return lines | (
         {"Points": _points(schema, located)} if not schema.grid or schema.grid.shape else {}
     )
@@ -84,6 +93,16 @@ def _columns(labels: Labels) -> str:
 def _channels(labels: Labels) -> int:
     ticks = labels.axes[1].ticks if len(labels.axes) > 1 else None
     return 1 if ticks is None else len(ticks)
+
+
+def _mesh(schema: Schema, at: str) -> str:
+    if layout := schema.meshes:
+        words = "the same cells with moving nodes" if layout.cells else "each run's own"
+        times = layout.times
+    else:
+        assert schema.grid and schema.grid.mesh
+        words, times = f"one for all runs, of {schema.grid.mesh.description}", schema.grid.times
+    return f"{words}; outputs at the {at}" + ("" if times is None else f", {times_in_words(times)}")
 
 
 def _points(schema: Schema, located: bool) -> str:

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from cdeeponet.data.ids import Join
-from cdeeponet.errors import DataError, unknown
+from cdeeponet.errors import DataError, SettingsError, unknown
 from cdeeponet.files.array_side import ArraySide
 from cdeeponet.files.contents import Contents
 from cdeeponet.files.formats import holds_tables
+from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.options import Options, as_list
 from cdeeponet.files.side import Side
 
@@ -28,6 +29,8 @@ class Opened:
         """With their runs on the first axis."""
         opened = cls.as_saved(options, roles)
         source, target = opened.source, opened.target
+        if opened.options.runs_last is None and roles == BOTH and target.has_nodes_first(source):
+            opened._use(replace(opened.options, runs_last=True))
         if opened.options.runs_last:
             count = opened._count_of_runs() if roles == BOTH else None
             for side in opened.sides:
@@ -126,6 +129,11 @@ class Opened:
             TableSide(table, options, own) for table, own in zip(tables, each, strict=True)
         ]
 
+    def _use(self, options: Options) -> None:
+        self.options = options
+        for side in self.sides:
+            side.options = options
+
     def _recall(self) -> None:
         """Takes over the keys of the model's own file where none are given and these have them,
         and refuses a key that neither has."""
@@ -147,9 +155,10 @@ class Opened:
             options = replace(
                 options, **{k: v for k, v in found.items() if getattr(options, k) is None}
             )
-        self.options = options
-        for side in self.sides:
-            side.options = options
+        self._use(options)
+        if options.times or (options.cells and not isinstance(self.target, ArraySide)):
+            wrong = "times applies to mesh files" if options.times else "cells applies to arrays"
+            raise SettingsError(f"{wrong}, and not to {self.target.name}.")
         for key in filter(None, (options.ids, options.mask, *as_list(options.coords))):
             if not any(side.has(key) for side in self.sides) and not Path(key).is_file():
                 known = [name for side in self.sides for name in side.listing()]
@@ -170,7 +179,7 @@ def sides_as_saved(options: Options) -> list[Side]:
 
 def by_part(options: Options) -> list[Options]:
     """One for each part of a file that is split already, or else one."""
-    if holds_tables(options.path):
+    if holds_meshes(options) or holds_tables(options.path):
         return [options]
     file = contents_of(options.path, options)
     parts = [] if options.part else file.parts(as_list(options.inputs or options.outputs))

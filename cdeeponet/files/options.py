@@ -20,6 +20,8 @@ class Options:
     inputs: Keys = None
     outputs: Keys = None
     coords: Keys = None
+    cells: str | None = None
+    times: str | None = None
     mask: str | None = None
     ids: str | None = None
     groups: str | None = None

@@ -18,6 +18,8 @@ def read(
     inputs: Keys = None,
     outputs: Keys = None,
     coords: Keys = None,
+    cells: str | None = None,
+    times: str | None = None,
     mask: str | None = None,
     ids: str | None = None,
     groups: str | None = None,
@@ -40,12 +42,15 @@ def read(
     no partner, are left out with a warning.
 
     Args:
-        path: A file, a folder of tables, a data frame or an `xarray.Dataset`.
+        path: A file, a data frame or an `xarray.Dataset`; a folder of tables or of arrays; or a
+            folder or a pattern with a mesh file for each run.
         outputs_path: Likewise for the outputs, if they come apart.
         inputs: The key of the inputs, or several. In a table, a key is a header or the stem of
-            numbered headers, as `u` is of u1, u2, …
+            numbered headers, as `u` is of u1, u2, … In a mesh file it is the name of a field.
         outputs: The key of the outputs, or one key for each channel.
         coords: The key of the coordinates, or one key for each axis; or a file that has them.
+        cells: The key of the table of a mesh's cells, or a file that has it.
+        times: For mesh files with several times: "all", which is the default, or "last".
         mask: The key of the flags that mark observed outputs; by default all that are not NaN.
         ids: The key of each run's id, on which two tables are joined.
         groups: The key of each function's group.

@@ -9,6 +9,10 @@ from cdeeponet.files.contents import Contents
 
 # (inputs, outputs), as the field names them.
 _PAIRS = [("inputs", "outputs"), ("input", "output"), ("f", "u"), ("a", "u"), ("x", "y")]
+_STUDIES = [
+    (inputs, outputs) for inputs in ("params", "parameters", "mu") for outputs in ("snapshots", "u")
+]
+"""More of them, which are sought among arrays only."""
 OUTPUTS = {outputs for _, outputs in _PAIRS}
 _AXES = ("coords", "grid", "x", "y", "z", "t", "time")
 
@@ -56,7 +60,7 @@ def pair(
         if not (inputs and outputs) and len(found) != 1:
             raise file.ambiguous("outputs" if inputs else "inputs")
         return inputs or found, outputs or found
-    for names in _PAIRS:
+    for names in (*_PAIRS, *_STUDIES):
         named = file.called(*names)
         is_spelled_out = names[0].startswith("input") and {*tables} <= {
             *named

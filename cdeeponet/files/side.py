@@ -67,6 +67,10 @@ class Side(ABC):
     def may_have_runs_last(self, other: "Side") -> bool:
         """For the side of the outputs, beside that of the inputs."""
 
+    def has_nodes_first(self, other: "Side") -> bool:
+        """Whether a mesh shows that the first axis of its outputs is not that of the runs."""
+        return False
+
     @abstractmethod
     def has(self, key: str) -> bool: ...
 

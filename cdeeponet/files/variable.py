@@ -8,6 +8,7 @@ from cdeeponet.errors import FileError
 
 _EXTRAS = {
     "hdf5": "h5py",
+    "meshes": "vtk",
     "netcdf": "xarray h5netcdf h5py netCDF4 cftime",
     "tables": "pyarrow python-calamine xlsxwriter",
 }

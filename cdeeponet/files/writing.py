@@ -14,6 +14,7 @@ from cdeeponet.errors import FileError, unknown
 from cdeeponet.files.band_fields import ENDS, band_attributes, band_fields, plain_fields
 from cdeeponet.files.formats import TABLES, read_variables
 from cdeeponet.files.kinds import Kind
+from cdeeponet.files.meshes import writing as meshes
 from cdeeponet.files.sparing_file import sparing_file
 from cdeeponet.files.variable import FileOptions, Variable, library
 from cdeeponet.parallel import main_process_only
@@ -26,6 +27,7 @@ _WRITTEN = (
 )
 _LIBRARIES = {
     ".nc": ("h5netcdf", "netcdf"),
+    ".vtu": ("vtkmodules", "meshes"),
     ".parquet": ("pyarrow", "tables"),
     ".xlsx": ("xlsxwriter", "tables"),
 }
@@ -103,6 +105,7 @@ WRITERS: dict[str, Callable[[Path, Band, dict[str, Any]], None]] = {
     ".xlsx": _table,
     ".nc": _netcdf,
     ".zarr": _zarr,
+    ".vtu": meshes.write_meshes,
 }
 
 
@@ -120,6 +123,8 @@ def prepare(path: PathLike) -> Path:
 
 def holds_bands(path: Path) -> bool:
     """Whether it holds bands, and nothing that the user has added to them."""
+    if path.suffix.lower() == ".vtu" or (path.is_dir() and path.suffix.lower() != ".zarr"):
+        return meshes.holds_bands(path)
     if path.suffix.lower() in TABLES:
         from cdeeponet.files.tables import bands  # pandas is slow to import
 
@@ -150,5 +155,21 @@ BANDS = Kind("bands", holds_bands)
 @main_process_only
 def write_band(band: Band, path: PathLike, **more: Any) -> None:
     prepare(path)
-    with replacing(path) as scratch:
-        WRITERS[scratch.suffix.lower()](scratch, band, more)
+    writer, place = WRITERS[Path(path).suffix.lower()], place_of(band, path)
+    if place != Path(path):
+        BANDS.require_replaceable(place)
+    with replacing(place) as scratch:
+        writer(scratch, band, more)
+
+
+def place_of(band: Band, path: PathLike) -> Path:
+    """Where it goes. On meshes, several runs or times take a folder of the file's name."""
+    path = Path(path)
+    if path.suffix.lower() != ".vtu":
+        return path
+    if band.domain.first_mesh is None:
+        raise FileError(
+            f"Cannot write {path}: these bands lie on no mesh. They are for points without cells, "
+            "or for single numbers. Write .csv or .npz."
+        )
+    return path.with_suffix(".vtu" if meshes.is_one_file(band) else "")

@@ -1,10 +1,37 @@
 """Functions as the standardised tensors that networks see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from cdeeponet.data.arrays import Array
+from cdeeponet.data.meshes.mesh import Mesh
+
+
+@dataclass(frozen=True, eq=False)
+class MeshPlaces:
+    """Which point of which mesh each row of `Points.distinct` is."""
+
+    meshes: Sequence[Mesh]
+    """In the data's own units."""
+    runs: Array
+    """`(U,)` into `meshes`, ascending."""
+    points: Array
+    """`(U,)` into that mesh's points."""
+
+    def among(self, used: Tensor) -> "MeshPlaces":
+        """Those of these rows."""
+        rows = used.cpu().numpy()
+        return MeshPlaces(self.meshes, self.runs[rows], self.points[rows])
+
+    def __iter__(self) -> Iterator[tuple[Mesh, Array]]:
+        """Each mesh that has any rows, with their points, in the order of the rows."""
+        runs, starts = np.unique(self.runs, return_index=True)
+        for run, points in zip(runs, np.split(self.points, starts[1:]), strict=True):
+            yield self.meshes[run], points
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,12 +39,18 @@ class Points:
     """Coordinates without repeats, so that a trunk runs once for each."""
 
     distinct: Tensor
-    """`(U, d)`."""
+    """`(U, d)`, or what the model's `encode_points` makes of that."""
     index: Tensor | None = None
     """`(N, P)` into `distinct`, or None when every function has all of them, in order."""
     present: Tensor | None = None
     """`(N, P)`: false where a function's own points are padding; None if there is no padding.
     A network that pools over points should leave the padding out."""
+    places: MeshPlaces | None = None
+    """Where each function has its own mesh. Only `study` and `encode_points` get them."""
+
+    def among(self, used: Tensor) -> "Points":
+        """Just these rows of `distinct`, as if one function had them all."""
+        return Points(self.distinct[used], places=self.places and self.places.among(used))
 
     def spread(self, values: Tensor) -> Tensor:
         """From one row per distinct point, `(U, ...)`, to `(N, P, ...)` or `(1, P, ...)`."""
@@ -32,13 +65,13 @@ class Points:
             return Points(self.distinct[columns])
         used, index = torch.unique(self.index[rows][:, columns], return_inverse=True)
         present = None if self.present is None else self.present[rows][:, columns]
-        return Points(self.distinct[used], index, present)
+        return replace(self.among(used), index=index, present=present)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> "Points":
         """On this device, with coordinates in this precision."""
         index = None if self.index is None else self.index.to(device)
         present = None if self.present is None else self.present.to(device)
-        return Points(self.distinct.to(device, dtype), index, present)
+        return Points(self.distinct.to(device, dtype), index, present, self.places)
 
 
 @dataclass(frozen=True, eq=False)

@@ -53,7 +53,7 @@ class Budget:
 
     def room_for(self, data: OperatorData, share: float = 1.0) -> int:
         """How many such functions fit into a window, or into this share of one."""
-        values = data.query.width + data.domain.size * data.channels
+        values = data.query.width + data.row_size
         return max(round(self.window * share / values), 32)
 
 

@@ -20,7 +20,7 @@ from cdeeponet.operators.prediction import Prediction
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from cdeeponet.interfaces.batch import Batch
+    from cdeeponet.interfaces.batch import Batch, Points
 
 Facts = dict[str, "Tensor"]
 """Named tensors that a model computes from the training data before its network is trained."""
@@ -65,6 +65,10 @@ class OperatorModel(Component):
     validates_itself: ClassVar[bool] = False
     """Whether `fit` takes all the functions and returns a `Validated`, as a model with
     leave-one-out errors can. Otherwise the core holds functions out before it calls `fit`."""
+    reads_meshes: ClassVar[bool] = False
+    """Whether it makes use of each run's own mesh. If not, and only the nodes move between runs,
+    it is fitted on a reference mesh. A network that says so trains on some points of each mesh,
+    and must see the rest through `encode_points`."""
 
     training: Training = Training()
     """How its network is trained. Of these settings, only `held_out` applies to `fit`."""
@@ -145,3 +149,10 @@ class OperatorModel(Component):
     def encode(self, facts: Facts, inputs: Tensor) -> Tensor:
         """What the module gets in place of the flat `(N, F)` inputs. It runs once, in float64."""
         return inputs
+
+    def encode_points(self, facts: Facts, points: Points) -> Tensor:
+        """What the module gets in place of `points.distinct`: a row for each. It runs once.
+
+        `points.places` has any meshes. The `example` of `build` does not pass through here.
+        """
+        return points.distinct

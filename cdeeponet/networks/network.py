@@ -15,6 +15,9 @@ class Network(nn.Module):
 
     allows_cuda_graph: ClassVar[bool] = False
     """True if a training step changes no Python state, so that a GPU may record and replay it."""
+    single_precision: ClassVar[bool] = False
+    """True to predict in float32, which is twice as fast. A band then depends on the device and
+    the batch in about its sixth digit."""
 
     def training_step(self, batch: Batch) -> tuple[Tensor, Tensor | float]:
         """The output to train on, and a term to add to the head's loss."""

@@ -13,7 +13,7 @@ from cdeeponet import registry
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import CACHE, LARGE, MEDIUM, row_blocks
 from cdeeponet.data.query import Query
-from cdeeponet.errors import PluginError
+from cdeeponet.errors import DataError, PluginError
 from cdeeponet.interfaces.batch import Batch
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import Facts, OperatorModel
@@ -101,7 +101,9 @@ class NetworkOperator(TensorOperator):
         return move_network(network, self.device, dtype)
 
     def encoded(self, batch: Batch, dtype: torch.dtype | None = None) -> Batch:
-        batch = replace(batch, inputs=self.model.encode(self.facts, batch.inputs))
+        distinct = self.model.encode_points(self.facts, batch.points)
+        points = replace(batch.points, distinct=distinct, places=None)
+        batch = replace(batch, inputs=self.model.encode(self.facts, batch.inputs), points=points)
         return batch.to(self.device, dtype or self.behaviour.dtype)
 
     def require_shape(self, output: Tensor, batch: Batch) -> None:
@@ -135,7 +137,9 @@ class NetworkOperator(TensorOperator):
         whole = self.behaviour.across_points or self.model.training.points is None
         values = self._values_in_a_piece(batch, whole)
         width = batch.size
-        if not whole:
+        if self.model.reads_meshes:  # whose points are all apart, so that no trunk is shared
+            width = min(width, values)
+        elif not whole:
             width = min(width, _POINTS_IN_A_PIECE // min(self.members, 8), values)
         for points in row_blocks(batch.size, 1, width):
             for functions in row_blocks(len(batch), max(width * batch.channels, 16), values):
@@ -179,6 +183,8 @@ class NetworkOperator(TensorOperator):
         return torch.stack([call(member) for member in members])
 
     def _predict(self, query: Query, features: bool) -> Prediction:
+        if self.model.reads_meshes and not query.domain.meshes:
+            raise DataError("This model takes a mesh for each run: pass a list of them as coords.")
         if self.behaviour.only_at is not None:
             query.require_points(self.behaviour.only_at)
         return super()._predict(query, features)

@@ -13,7 +13,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query, Shapes
 from cdeeponet.data.scaling import Affine
 from cdeeponet.errors import DataError, FileError
-from cdeeponet.interfaces.batch import Batch, Points
+from cdeeponet.interfaces.batch import Batch, MeshPlaces, Points
 from cdeeponet.operators.prediction import Prediction
 
 
@@ -92,6 +92,8 @@ class Normaliser:
         coords = self.coords(domain.points)
         if domain.shared:
             return Points(torch.from_numpy(coords[0]))
+        if domain.meshes:
+            return _on_meshes(coords, domain)
         distinct, index = np.unique(
             coords.reshape(-1, coords.shape[2]), axis=0, return_inverse=True
         )
@@ -123,6 +125,19 @@ class Normaliser:
             Affine.restore(state["targets"]),
             state["base"] and Affine.restore(state["base"]),
         )
+
+
+def _on_meshes(coords: Array, domain: Domain) -> Points:
+    """Every point has a row of its own, and padding takes that of the one before it."""
+    assert domain.meshes is not None
+    real = domain.real
+    runs, places = np.nonzero(real)
+    return Points(
+        torch.from_numpy(coords[real]),
+        torch.from_numpy(real.cumsum().reshape(real.shape) - 1),
+        None if real.all() else torch.from_numpy(real),
+        MeshPlaces(domain.meshes, runs, places % domain.meshes.size),
+    )
 
 
 def _targets(data: OperatorData, base: Prediction | None) -> Array:

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array, first_index, require_finite, squeezed
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import is_frame, labelled_from
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.matching import Finder
+from cdeeponet.data.meshes.collection import padded
+from cdeeponet.data.meshes.intake import is_list_of_arrays
 from cdeeponet.data.output_alignment import in_order_of
 from cdeeponet.data.query import Query
 from cdeeponet.data.xarrays import is_xarray
@@ -16,6 +19,8 @@ from cdeeponet.operators.prediction import Prediction
 
 
 def as_prediction(answer: Any, query: Query, quantiles: bool) -> Prediction:
+    if query.domain.meshes:
+        answer = _on_meshes(answer, query.domain, quantiles)
     if quantiles:
         return _from_quantiles(answer, query)
     if isinstance(answer, tuple) and len(answer) == 2:
@@ -43,6 +48,25 @@ def in_order_of_outputs(answer: Any, outputs: Labels) -> Any:
     axes = [axis.name for axis in outputs.axes]
     if is_xarray(answer) and axes and set(axes) < set(answer.dims):
         return in_order_of(labelled_from(answer, "The model's prediction", axes), outputs)
+    return answer
+
+
+def _on_meshes(answer: Any, domain: Domain, is_tuple: bool = False) -> Any:
+    """With a list of each run's values as one array, and with 0 at the padding."""
+    assert domain.meshes is not None
+    if is_tuple or isinstance(answer, tuple):
+        return tuple(_on_meshes(part, domain) for part in answer)
+    if is_list_of_arrays(answer):
+        arrays, axis = (
+            [as_array(own, "The model's prediction") for own in answer],
+            len(domain.shape) - 1,
+        )
+        if [own.shape[axis:][:1] for own in arrays] != [(n,) for n in domain.meshes.summary.count]:
+            raise DataError("The model's prediction needs a value for each point of each mesh.")
+        return padded(arrays, domain.meshes.size, axis, 0.0)
+    if isinstance(answer, np.ndarray) and answer.shape[1 : 1 + len(domain.shape)] == domain.shape:
+        real = domain.real.reshape(-1, *domain.shape)
+        return np.where(real[(..., *[None] * (answer.ndim - real.ndim))], answer, 0)
     return answer
 
 

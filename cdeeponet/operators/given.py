@@ -29,7 +29,9 @@ class Given(Operator):
     block_size = SMALL
 
     def predict(self, query: Query) -> Prediction:
-        arrays = query.named
+        arrays: dict[str, Any] = query.named
+        if (meshes := query.domain.meshes) and meshes[0].fields:
+            arrays = {name: [mesh.fields[name] for mesh in meshes] for name in meshes[0].fields}
         if len(arrays) == 1:
             return as_prediction(next(iter(arrays.values())), query, quantiles=False)
         spread, pair = [self.center, self.spread], [self.lower, self.upper]

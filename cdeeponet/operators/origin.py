@@ -10,6 +10,7 @@ import numpy as np
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.divergence import Plausible
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query
 from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
@@ -39,7 +40,10 @@ class Origin:
         """For each function, whether its input played a part in training."""
         if not len(self.seen):
             return np.zeros(len(query), dtype=bool)
-        return np.isin(query.fingerprints, self.seen)
+        found = np.isin(query.fingerprints, self.seen)
+        if query.domain.meshes:  # of a wrapped model, only the parameters may be known
+            found |= np.isin(query.at(Domain.of(None)).fingerprints, self.seen)
+        return found
 
     def has_trained_on(self, data: OperatorData) -> Array:
         """Whether each function played a part in training, or its cluster or a replicate did.

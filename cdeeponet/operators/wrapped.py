@@ -12,6 +12,7 @@ from cdeeponet.data.arrays import whole_number
 from cdeeponet.data.blocks import LARGE, LARGEST, row_blocks
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import inputs_from
+from cdeeponet.data.meshes.intake import NO_PARAMETERS
 from cdeeponet.data.query import Query
 from cdeeponet.data.repeats import Repeats
 from cdeeponet.data.schema import Schema
@@ -75,7 +76,8 @@ class Wrapped(Operator):
             answer = call_module(self.model, self._coords_passing, inputs, coords)
         else:
             # Copies, since a model may normalise its arguments in place.
-            given = copy.deepcopy((inputs, domain.coords if domain.shared else domain.points))
+            coords = domain.coords if domain.shared or domain.meshes else domain.points
+            given = copy.deepcopy((None if NO_PARAMETERS in query.shapes else inputs, coords))
             answer = self._coords_passing.call(self.model, *given)
         answer = in_order_of_outputs(answer, query.outputs)
         if self.channels_first:
@@ -112,7 +114,8 @@ def wrap(
         model: Takes `inputs`, and the coordinates too if it has a parameter called `coords` or
             a second one without a default. A function gets copies, in the form they have in the
             data: a table with categories comes as a pandas frame. A module gets tensors, with
-            coordinates as `(P, d)` or `(N, P, d)`.
+            coordinates as `(P, d)` or `(N, P, d)`. Where each run has its own mesh, a function
+            gets `Meshes`, and may return a list with an array for each.
         trained_on: Its training inputs, laid out as the data's are. Calibrating on any of those
             is then refused, and unfamiliar inputs are judged against all of the calibration
             functions and not half.

@@ -35,7 +35,17 @@ def migrated(tree: Tree, version: int) -> Tree:
         tree = _to_version_5(tree)
     if version < 6:
         tree = tree | {"operator": _operator_in_version_6(tree["operator"])}
+    if version < 7:
+        tree = _to_version_7(tree)
     return tree
+
+
+def _to_version_7(tree: Tree) -> Tree:
+    """Version 6 had no meshes."""
+    schema = tree["scorer"]["schema"]
+    schema = schema | {"grid": schema["grid"] and schema["grid"] | {"mesh": None}, "meshes": None}
+    scorer, support = tree["scorer"] | {"schema": schema}, tree["support"] | {"shapes": None}
+    return tree | {"scorer": scorer, "support": support}
 
 
 def _operator_in_version_6(old: Tree) -> Tree:

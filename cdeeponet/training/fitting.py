@@ -29,6 +29,7 @@ from cdeeponet.networks.torch_state import choose_device, plain_torch
 from cdeeponet.operators.blend import Blend
 from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.origin import Origin, fingerprints_of
+from cdeeponet.operators.reference import OnReferenceMesh, ReferenceMesh
 from cdeeponet.parallel import current_group
 from cdeeponet.paths import PathLike
 from cdeeponet.training.checkpoints import Checkpoint
@@ -117,7 +118,12 @@ def fit(
         window = _window(train, seconds, context, checkpoint)
         context = replace(context, budget=replace(context.budget, window=window))
         sketch, units = Sketch.of(train.query), _channel_units(train)
-        operator = _fit_with_head(model, head, train, context)
+        if _needs_a_reference_mesh(model, train, context):
+            reference = ReferenceMesh.of(train)
+            operator = _fit_with_head(model, head, reference.data(train), context)
+            operator = OnReferenceMesh(reference, operator)
+        else:
+            operator = _fit_with_head(model, head, train, context)
     operator = having_seen(operator, given, context)
     stages = [part.own_origin for part in reversed(operator.components)]
     return operator.with_origin(
@@ -148,6 +154,13 @@ def _without_diverged(
     return train[~diverged], {"Diverged, and not trained on": runs}
 
 
+def _needs_a_reference_mesh(model: OperatorModel, train: OperatorData, context: Context) -> bool:
+    """Whether only the nodes move, and the model would otherwise not see that they do."""
+    meshes = train.domain.meshes
+    has_other_points = train.low_fidelity is not None or context.networks.physics is not None
+    return bool(meshes and meshes.shared_cells) and not (model.reads_meshes or has_other_points)
+
+
 def _fit_with_head(
     model: OperatorModel, head: UncertaintyHead, train: OperatorData, context: Context
 ) -> Operator:
@@ -176,7 +189,7 @@ def _window(
 ) -> int:
     """How many values a stage holds: under a deadline, no more than there is time to prepare."""
     most = WINDOW // 2 if train.on_disk else WINDOW  # reading needs room of its own
-    row_size = train.query.width + train.domain.size * train.channels
+    row_size = train.query.width + train.row_size
     if seconds is None or len(train) * row_size <= MEDIUM:
         return most
     if checkpoint and (found := checkpoint.read()):  # a resumed fit must take the same functions
@@ -190,7 +203,7 @@ def _window(
 
 
 def _channel_units(train: OperatorData) -> Array:
-    functions = max(32, LARGE // 2 // train.domain.size)
+    functions = max(32, LARGE // 2 // (train.domain.size + train.domain.mesh_size))
     sample = train.block(slice(None, None, math.ceil(len(train) / functions)))
     return Affine.standard(sample.values, (0, 1), sample.observed).scale
 
@@ -205,7 +218,8 @@ def _checkpoint(folder: Path, train: OperatorData, context: Context) -> Checkpoi
     if physics := context.networks.physics:
         checkpoint = checkpoint.depending_on(physics.weight, physics.query.fingerprints)
     for data in filter(None, (train, train.low_fidelity)):
-        checkpoint = checkpoint.depending_on(data.query.fingerprints, data.domain.points)
+        points = None if data.domain.meshes else data.domain.points  # which the fingerprints hold
+        checkpoint = checkpoint.depending_on(data.query.fingerprints, points)
         for block in data.blocks():
             checkpoint = checkpoint.depending_on(block.outputs, block.mask)
     return checkpoint

@@ -18,6 +18,7 @@ class Frozen(OperatorModel):
     """
 
     validates_itself = True
+    reads_meshes = True  # as far as its operator does
 
     operator: InstanceOf[Operator]
 

@@ -23,6 +23,7 @@ from cdeeponet.networks.normaliser import Normaliser
 from cdeeponet.networks.torch_state import seeded
 from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.prediction import Prediction
+from cdeeponet.training.mesh_sample import TO_TRAIN, TO_VALIDATE, sample_of_meshes
 from cdeeponet.training.penalty import Penalty
 from cdeeponet.training.probing import behaviour_of
 
@@ -97,8 +98,18 @@ def prepare_job(
             return part, base_prediction.take(rows)
         return part, None if base is None else checked_prediction(base, part.query, features=True)
 
-    def ready(rows: Array) -> Batch:
-        return operator.encoded(normaliser.labelled(*read(rows)), torch.float32)
+    def labelled(rows: Array) -> Batch:
+        return normaliser.labelled(*read(rows))
+
+    def encoded(batch: Batch) -> Batch:
+        return operator.encoded(batch, torch.float32)
+
+    def ready(rows: Array, points: int = TO_TRAIN) -> Batch:
+        if samples_meshes:
+            return sample_of_meshes(data, rows, points, labelled, encoded, context)
+        return encoded(labelled(rows))
+
+    samples_meshes = model.reads_meshes and data.domain.meshes is not None
 
     first = read(context.window(data, train_rows))
     normaliser = Normaliser.of(*first)
@@ -106,7 +117,8 @@ def prepare_job(
     del first
     facts = context.once(lambda: _facts(model, train, context))
     operator = operator_class(model, head, normaliser, facts, base, torch.device(context.device))
-    train = operator.encoded(train, torch.float32)
+    validation = ready(held_rows, TO_VALIDATE)
+    train = ready(train_rows) if samples_meshes else encoded(train)
     operator.behaviour = context.once(lambda: behaviour_of(operator, train, data.domain))
     settings = _settings(model.training, context, operator.behaviour.across_points, train.size)
     penalty = None
@@ -115,12 +127,12 @@ def prepare_job(
     return Job(
         operator,
         train,
-        ready(held_rows),
+        validation,
         data.block(held_rows),
         settings,
         penalty,
         lambda number: ready(context.window(data, train_rows, number)),
-        len(train_rows),
+        len(train) if samples_meshes else len(train_rows),
     )
 
 

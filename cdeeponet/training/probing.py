@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from cdeeponet.data.domain import Domain
 from cdeeponet.errors import PluginError, warn
 from cdeeponet.interfaces.batch import Batch, Points
+from cdeeponet.networks.network import Network
 from cdeeponet.networks.network_operator import Behaviour, NetworkOperator
 from cdeeponet.networks.torch_state import seeded
 
@@ -24,14 +25,10 @@ def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Beh
     one that looks across functions is refused.
     """
     batch = _with_several_points(train)
-    try:
-        double, network = True, perturbed_network(operator, torch.float64)
-        batch = batch.to(operator.device, torch.float64)
-        output = _output(network, batch)
-    except (RuntimeError, TypeError):  # as from a constant that is written in float32
-        double, network = False, perturbed_network(operator, torch.float32)
-        batch = batch.to(operator.device, torch.float32)
-        output = _output(network, batch)
+    double = _runs_in_double(operator, batch)
+    dtype = torch.float64 if double else torch.float32
+    network, batch = perturbed_network(operator, dtype), batch.to(operator.device, dtype)
+    output = _output(network, batch)
     operator.require_shape(output, batch)
     _require_functions_apart(operator, network, batch, output)
     order = torch.randperm(batch.size, generator=torch.Generator().manual_seed(0))
@@ -43,6 +40,17 @@ def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Beh
     ignores_coords = backwards is None or _same(backwards, output)
     only_at = domain.points if ignores_coords and domain.shared else None
     return Behaviour(across_points=True, only_at=only_at, double=double)
+
+
+def _runs_in_double(operator: NetworkOperator, batch: Batch) -> bool:
+    try:
+        network = perturbed_network(operator, torch.float64)
+        if isinstance(network, Network) and network.single_precision:
+            return False
+        _output(network, batch.to(operator.device, torch.float64))
+    except (RuntimeError, TypeError):  # as from a constant that is written in float32
+        return False
+    return True
 
 
 @torch.no_grad()

@@ -17,6 +17,8 @@ def cdeeponet_models() -> dict[str, str]:
             "gp": "gp:GP",
             "coordinate": "coordinate:Coordinate",
             "local": "local:Local",
+            "mesh": "mesh:MeshModel",
+            "reference": "reference:Reference",
             "deeponet": "deeponet:DeepONet",
             "exdeeponet": "levels:ExDeepONet",
             "mlp": "levels:MLP",
@@ -31,6 +33,7 @@ def cdeeponet_operators() -> dict[str, str]:
         "blend": "cdeeponet.operators.blend:Blend",
         "given": "cdeeponet.operators.given:Given",
         "wrapped": "cdeeponet.operators.wrapped:Wrapped",
+        "reference": "cdeeponet.operators.reference:OnReferenceMesh",
         "network": "cdeeponet.networks.network_operator:NetworkOperator",
         "spread": "cdeeponet.networks.spread:SpreadOperator",
     }
@@ -77,6 +80,8 @@ def cdeeponet_problems() -> dict[str, str]:
             "burgers": "burgers:Burgers",
             "jump": "jump:Jump",
             "oco2": "oco2:OCO2",
+            "plate": "plate:Plate",
+            "blade": "blade:Blade",
         },
     )
 

@@ -14,6 +14,7 @@ from cdeeponet.conformal.points.support import Samplings, Support
 from cdeeponet.conformal.rule import Request
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.arrays import Array
+from cdeeponet.data.ids import named_runs
 from cdeeponet.data.labels import rows_by_group
 from cdeeponet.data.repeats import one_of_each
 from cdeeponet.errors import DataError, GuaranteeError
@@ -74,7 +75,9 @@ def decide(
             f"coords has {domain.dimension} dimensions, but the calibration points have "
             f"{known.shape[-1]}."
         )
-    if grid is None:
+    if scorer.schema.meshes:
+        reach = decision.on_own_meshes()
+    elif grid is None:
         reach = decision.at_own_points()
     elif grid.same_grid(domain):
         reach = decision.on_grid()
@@ -109,6 +112,38 @@ class _Decision:
         self.claim, self.online = Claim.of(scorer), online
         self.name = (scorer.functional or scorer.guarantee).name
         self.asked = Observations(request.query.domain, request.mask, scorer.schema.channels)
+
+    def on_own_meshes(self) -> Reach:
+        """A new mesh is part of a new input, so any promise holds if it is drawn as theirs were.
+
+        One that is far finer or coarser is not. An average may still be about right there, and is
+        flagged. A promise about a whole field depends on the number of its values.
+        """
+        support, query, guarantee = self.support, self.request.query, self.scorer.guarantee
+        assert support.shapes and query.domain.meshes
+        is_average = guarantee.averaged and not self.scorer.functional
+        otherwise = support.shapes.meshed_otherwise(query.domain.meshes)
+        if otherwise.any() and not (is_average or self.online):
+            raise GuaranteeError(
+                f"The {self.name} band holds only for shapes that are meshed as the calibration "
+                f"shapes were, but {named_runs(query.ids, np.flatnonzero(otherwise))} have far "
+                "more points or far fewer. Mesh them alike, or calibrate on meshes like these; "
+                "calibrated.center gives the prediction alone."
+            )
+        reach = Reach(own=True, on_meshes=True)
+        if self.request.mask is None or (support.hidden and is_average):
+            return reach
+        if not (support.hidden or self._hides_values()):
+            return reach
+        if self.claim is Claim.AVERAGE:  # the values that are left may be just those missed
+            return replace(reach, crowding=np.inf)
+        if support.hidden:
+            return self._allowing(self._difference(support.observed, None), reach)
+        return self._allowing(Difference(fewer=True), reach)
+
+    def _hides_values(self) -> bool:
+        rows = np.arange(len(self.request.query))
+        return bool((self.asked.counts(rows) < replace(self.asked, mask=None).counts(rows)).any())
 
     def at_own_points(self) -> Reach:
         """Where each calibration function had its own points."""

@@ -28,6 +28,8 @@ class Reach:
     """Whether a maximum or minimum is read from a band that holds all values at once."""
     own: bool = False
     """Whether each calibration function had its own points."""
+    on_meshes: bool = False
+    """Whether those were the points of its own mesh."""
     whole: bool = False
     """Whether the promise is about all of a function's values at once."""
     mask_needed: bool = False
@@ -42,6 +44,8 @@ class Reach:
     @property
     def condition(self) -> str:
         """What the promise must add about the points."""
+        if self.on_meshes:
+            return ", if its shape is drawn and meshed as theirs were"
         if self.own:
             return ", at points drawn like theirs"
         observed = ", if it is observed as they were" if self.mask_varies else ""

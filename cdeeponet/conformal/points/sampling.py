@@ -35,7 +35,9 @@ class Observations:
     def flags(self, rows: Array) -> Array:
         """`(rows, P, C)`."""
         shape = (len(rows), self.domain.size, self.channels)
-        if self.mask is None:
+        if self.mask is None and self.domain.meshes:
+            flags = self.domain.take(rows).real[..., None]
+        elif self.mask is None:
             flags = self.domain.real[slice(1) if self.domain.shared else rows, :, None]
         else:
             flags = np.asarray(self.mask[rows]).reshape(shape)
@@ -100,7 +102,7 @@ class Sampling:
             int(counts.min()),
             int(counts.max()),
             np.sort(observations.counts(sample)),
-            Positions.of(observations, sample),
+            None if observations.domain.meshes else Positions.of(observations, sample),
         )
 
     def compare(self, asked: Observations, independent: Array, unit_size: float) -> Difference:

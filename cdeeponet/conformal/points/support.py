@@ -7,9 +7,13 @@ import numpy as np
 
 from cdeeponet.conformal.points.region import Region
 from cdeeponet.conformal.points.sampling import Observations, Sampling
+from cdeeponet.conformal.points.shapes import ShapeRange
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.ids import named_runs
 from cdeeponet.data.labels import restore_by_group, rows_by_group, state_by_group
+from cdeeponet.data.matching import listed
+from cdeeponet.data.query import Query
 from cdeeponet.data.repeats import one_of_each, typical_size
 
 Samplings = dict[str | None, Sampling]
@@ -32,6 +36,8 @@ class Support:
     """For a masked grid, `(P, C)`: where values were observed, or were missed only by chance."""
     always: Array | None = None
     """For a masked grid, `(P, C)`: where every function was observed."""
+    shapes: ShapeRange | None = None
+    """Where each function has its own mesh."""
 
     @classmethod
     def of(cls, data: OperatorData, masked: bool) -> "Support":
@@ -41,6 +47,9 @@ class Support:
             sampling = Sampling(count, count, np.full(min(len(independent), 1000), count), None)
             return cls({None: sampling}, unit_size)
         observed = Observations(data.domain, data.mask, data.channels)
+        if meshes := data.domain.meshes:
+            hidden, shapes = masked and hides_values(data), ShapeRange.of(meshes)
+            return cls(_samplings(observed, data), unit_size, hidden, shapes=shapes)
         samplings, region = _samplings(observed, data), Region.of(observed, len(data), independent)
         if not data.domain.shared:
             hidden = masked and hides_values(data)
@@ -69,6 +78,17 @@ class Support:
             return self.fewest < self.most
         return bool((self.always != self.calibrated).any())
 
+    def odd_shapes(self, query: Query) -> str:
+        """A sentence that names the meshes which are far beyond the calibration meshes, if any."""
+        meshes = query.domain.meshes
+        if not (self.shapes and meshes and (beyond := self.shapes.beyond(meshes))):
+            return ""
+        runs = named_runs(query.ids, np.flatnonzero(np.any(list(beyond.values()), axis=0)))
+        return (
+            f"The meshes of {runs} are unlike the calibration meshes in their "
+            f"{listed(list(beyond))}, so the guarantee may not hold for them."
+        )
+
     def state(self) -> dict[str, Any]:
         return {
             "observed": state_by_group(self.observed),
@@ -78,6 +98,7 @@ class Support:
             "region": self.region and self.region.state(),
             "calibrated": self.calibrated,
             "always": self.always,
+            "shapes": self.shapes and self.shapes.state(),
         }
 
     @classmethod
@@ -92,6 +113,7 @@ class Support:
             region=state["region"] and Region.restore(state["region"]),
             calibrated=state["calibrated"],
             always=state["always"],
+            shapes=state["shapes"] and ShapeRange.restore(state["shapes"]),
         )
 
 

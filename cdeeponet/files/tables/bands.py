@@ -102,9 +102,13 @@ def _is_wide(band: Band) -> bool:
 
 
 def _frames(band: Band, more: dict[str, Any]) -> Iterator[pd.DataFrame]:
-    count = len(band.center)
+    count, fields = len(band.center), band_fields(band, more)
     for rows in row_blocks(count, band.center.size // count, SMALL):
-        yield _wide(band, more, rows) if _is_wide(band) else _long(band, more, rows)
+        if _is_wide(band):
+            yield _wide(band, more, rows)
+        else:
+            is_padding = np.isnan(band.center[rows]).ravel()
+            yield _long(band, fields, list(more), rows)[~is_padding]
 
 
 def _wide(band: Band, more: dict[str, Any], rows: slice) -> pd.DataFrame:
@@ -125,9 +129,9 @@ def _wide(band: Band, more: dict[str, Any], rows: slice) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _long(band: Band, more: dict[str, Any], rows: slice) -> pd.DataFrame:
+def _long(band: Band, all_fields: dict[str, Field], more: list[str], rows: slice) -> pd.DataFrame:
     """A row for each value."""
-    fields = band_fields(band, more)
+    fields = dict(all_fields)
     axes, shape = fields["center"][0], band.center.shape
     counted: dict[str, Field] = {
         axis: ((axis,), np.arange(size), {})

@@ -14,9 +14,9 @@ from cdeeponet.data.matching import Finder, folded, listed
 from cdeeponet.data.tables.id_column import id_columns
 from cdeeponet.data.tables.table import Table
 from cdeeponet.errors import CdeeponetError, DataError, unknown
+from cdeeponet.files.formats import is_prose
 
 _INPUTS = re.compile(r"design|param|input|\bdoe\b")
-_PROSE = re.compile(r"readme|licen[sc]e|notes|changelog|copying|citation")
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Collection:
         found = {}
         for name in self.members:
             try:
-                if _PROSE.match(folded(name)):
+                if is_prose(name):
                     self.unused[name] = "no table"
                 else:
                     found[name] = self.read(name)

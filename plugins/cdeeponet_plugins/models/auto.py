@@ -17,6 +17,7 @@ class Auto(cd.OperatorModel):
     """Chooses among the models that suit the data by successive halving."""
 
     validates_itself = True
+    reads_meshes = True
     policy: ClassVar[Policy] = Policy()
 
     candidates: tuple[str, ...] | None = None
@@ -27,14 +28,16 @@ class Auto(cd.OperatorModel):
 
     def fit(self, data: cd.OperatorData, context: cd.Context) -> toolkit.Validated:
         _, held_rows = context.hold_out(data, self.training.held_out)
-        judge = Judge(data.block(held_rows), context.alpha, is_study_of_fields(data))
+        by_mean_error = is_study_of_fields(data) or data.domain.meshes is not None
+        judge = Judge(data.block(held_rows), context.alpha, by_mean_error)
         policy = self._policy_for(data, context)
         candidates = _Candidates(data, context, judge, policy.optimism)
         for name in self.candidates or ():  # a misspelt name is the user's to correct
             candidates.add(name)
         for name in () if self.candidates else cd.names(cd.OperatorModel):
             with candidates.skipping_failures(name):
-                candidates.add(name)
+                if not data.domain.meshes or cd.resolve(cd.OperatorModel, name).reads_meshes:
+                    candidates.add(name)
         trials = successive_halving(
             [name for name, model in candidates.models.items() if not model.gains_from_budget],
             [name for name, model in candidates.models.items() if model.gains_from_budget],
@@ -50,6 +53,8 @@ class Auto(cd.OperatorModel):
 
     def _policy_for(self, data: cd.OperatorData, context: cd.Context) -> Policy:
         policy = self.policy if context.budget.deadline else replace(self.policy, pass_on=False)
+        if data.domain.meshes:
+            return policy.for_meshes()
         if len(data) <= toolkit.FEW_RUNS and are_parameters(data.query):
             return policy.for_few_runs()
         return policy

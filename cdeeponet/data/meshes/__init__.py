@@ -1,0 +1,1 @@
+"""Meshes: their cells, their geometry, and the domain of runs that each have their own."""
