@@ -83,7 +83,7 @@ class Band:
         )
         if not (meshes := self.domain.meshes):
             return center, lower, upper
-        points = (*[slice(None)] * (len(self.domain.shape) - 1), slice(meshes.summary.count[row]))
+        points = (*[slice(None)] * (len(self.domain.shape) - 1), slice(meshes.summary.points[row]))
         return center[points], lower[points], upper[points]
 
     def aligned(self, outputs: Any) -> Array:

@@ -151,7 +151,7 @@ class _OwnMeshes(Domain):
         vars(self).update(coords=coords, shape=shape, shared=False, meshes=meshes, times=times)
 
     @cached_property
-    def points(self) -> Array:  # type: ignore[override]
+    def points(self) -> Array:
         points = _fill_padding(np.asarray(self.meshes))
         if self.times is None:
             return points
@@ -163,7 +163,7 @@ class _OwnMeshes(Domain):
 
     @cached_property
     def real(self) -> Array:
-        real = np.arange(self.meshes.size) < self.meshes.summary.count[:, None]
+        real = np.arange(self.meshes.size) < self.meshes.summary.points[:, None]
         return np.tile(real, self.size // self.meshes.size)
 
     @property

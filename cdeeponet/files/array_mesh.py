@@ -40,6 +40,7 @@ class ArrayMesh:
         schema = options.schema
         if schema and not schema.mesh_kind:
             return None
+        cells: Array | Cells | None
         cell_keys, cells = _cells_in(file, options)
         if cells is None and schema and schema.meshes:
             cells = schema.meshes.cells

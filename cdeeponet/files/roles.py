@@ -62,9 +62,8 @@ def pair(
         return inputs or found, outputs or found
     for names in (*_PAIRS, *_STUDIES):
         named = file.called(*names)
-        is_spelled_out = names[0].startswith("input") and {*tables} <= {
-            *named
-        }  # one may be a vector
+        is_plain = names[0].startswith("input") or names in _STUDIES
+        is_spelled_out = is_plain and {*tables} <= {*named}  # one may be a vector
         if len(named) == 2 and (is_spelled_out or {*named} in ({*tables}, {*alike(named[1])})):
             return (named[0],), (named[1],)
     raise file.ambiguous("inputs")

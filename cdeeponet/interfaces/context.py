@@ -54,7 +54,7 @@ class Budget:
     def room_for(self, data: OperatorData, share: float = 1.0) -> int:
         """How many such functions fit into a window, or into this share of one."""
         values = data.query.width + data.row_size
-        return max(round(self.window * share / values), 32)
+        return max(round(self.window * share / values), 8 if data.domain.meshes else 32)
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ def _on_meshes(answer: Any, domain: Domain, is_tuple: bool = False) -> Any:
             [as_array(own, "The model's prediction") for own in answer],
             len(domain.shape) - 1,
         )
-        if [own.shape[axis:][:1] for own in arrays] != [(n,) for n in domain.meshes.summary.count]:
+        if [own.shape[axis:][:1] for own in arrays] != [(n,) for n in domain.meshes.summary.points]:
             raise DataError("The model's prediction needs a value for each point of each mesh.")
         return padded(arrays, domain.meshes.size, axis, 0.0)
     if isinstance(answer, np.ndarray) and answer.shape[1 : 1 + len(domain.shape)] == domain.shape:

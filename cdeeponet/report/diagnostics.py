@@ -9,6 +9,7 @@ from matplotlib.ticker import LogFormatter
 
 from cdeeponet.conformal.metrics import Metrics
 from cdeeponet.data.arrays import Array, nan_mean
+from cdeeponet.report.mesh_pictures import Drawing
 from cdeeponet.report.pictures import (
     BLUE,
     INK,
@@ -20,7 +21,7 @@ from cdeeponet.report.pictures import (
 )
 from cdeeponet.report.plot_data import PlotData
 
-_BINS = 20
+_BINS, _POOLED = 20, 50
 
 
 def draw_domain(figure: FigureBase, plot: PlotData) -> None:
@@ -28,6 +29,9 @@ def draw_domain(figure: FigureBase, plot: PlotData) -> None:
     shown = {f"mean width, {plot.label}": plot.width}
     if plot.truth is not None:
         shown["share of functions inside"] = plot.inside
+    if plot.on_cells:
+        _on_one_mesh(figure, plot, shown)
+        return
     infinite = np.isinf(plot.upper - plot.lower).astype(float)
     points, (no_band, *means) = _by_place(plot, [infinite, *shown.values()])
     for axes, title, values in zip(panels(figure, len(shown)), shown, means, strict=True):
@@ -44,6 +48,27 @@ def draw_domain(figure: FigureBase, plot: PlotData) -> None:
         if no_band.any():
             mark_no_band(axes, points[no_band > 0, 0])
             axes.legend()
+
+
+def _on_one_mesh(figure: FigureBase, plot: PlotData, shown: dict[str, Array]) -> None:
+    """Runs with their own meshes are pooled at the nearest points of the first one's."""
+    from scipy.spatial import KDTree  # slow to import
+
+    rows = range(len(plot.center))
+    runs = [plot.on_mesh(row, *(own[row] for own in shown.values())) for row in rows]
+    mesh, when, _ = runs[0]
+    fields = np.concatenate([fields for _, _, fields in runs], axis=1)
+    if plot.band.domain.meshes and not plot.band.domain.meshes.shared_cells:
+        points = np.concatenate([own.points for own, _, _ in runs])
+        near = KDTree(points).query(mesh.points, list(range(1, min(len(rows), _POOLED) + 1)))[1]
+        means, when = nan_mean(fields[:, near], 2), f"{when}, on the first shape"
+    else:
+        means = nan_mean(fields.reshape(len(shown), len(rows), -1), 1)
+    drawing = Drawing.of(mesh)
+    for panel, title, values in zip(drawing.panels(figure, len(shown)), shown, means, strict=True):
+        colours = "cividis" if title.startswith("share") else "Blues"
+        drawing.draw(panel, values, {}, plot.space_axes, cmap=colours)
+        panel.set_title(title + when)
 
 
 def _by_place(plot: PlotData, fields: list[Array]) -> tuple[Array, list[Array]]:

@@ -9,9 +9,11 @@ from matplotlib.figure import FigureBase
 from cdeeponet.conformal.band import Band
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.report.mesh_pictures import Drawing
 from cdeeponet.report.plot_data import PlotData
 
 BLUE, INK, RED, SAND = "#2166ac", "#1c2430", "#d6304b", "#e3c27d"
+_HALF_WIDTH, _ERROR = "half-width of the band", "error (red: outside)"
 
 
 def draw_band(
@@ -24,6 +26,9 @@ def draw_band(
 def draw_function(figure: FigureBase, plot: PlotData, rows: int | slice) -> None:
     truth = np.nan * plot.center if plot.truth is None else plot.truth
     fields = [part[rows].ravel() for part in (truth, plot.center, plot.lower, plot.upper)]
+    if plot.on_cells and isinstance(rows, int):
+        _on_mesh(figure, plot, rows, fields)
+        return
     points = plot.points[rows].reshape(len(fields[0]), -1)
     if points.shape[1] > 1:
         _maps(figure, plot, points, *fields)
@@ -66,6 +71,35 @@ def _curve(
     second.set_title("relative to the prediction")
 
 
+def _maps_to_show(
+    plot: PlotData, truth: Array, center: Array, lower: Array, upper: Array
+) -> dict[str, tuple[Array, dict[str, Any]]]:
+    """By title: the values, and a colour scale that like ones share."""
+    half_width = np.where(np.isfinite(upper - lower), (upper - lower) / 2, np.nan)
+    errors, both = np.abs(truth - center), np.r_[truth, center]
+    level = {"vmin": np.fmin.reduce(both), "vmax": np.fmax.reduce(both)}
+    size = {"vmin": 0, "vmax": np.fmax.reduce(np.r_[0, half_width, errors]), "cmap": "Blues"}
+    shown: dict[str, tuple[Array, dict[str, Any]]] = {
+        f"prediction of {plot.label}": (center, level),
+        _HALF_WIDTH: (half_width, size),
+    }
+    if plot.truth is not None:
+        shown |= {"truth": (truth, level), _ERROR: (errors, size)}
+    return shown
+
+
+def _on_mesh(figure: FigureBase, plot: PlotData, row: int, fields: list[Array]) -> None:
+    mesh, when, (truth, center, lower, upper) = plot.on_mesh(row, *fields)
+    drawing, shown = Drawing.of(mesh), _maps_to_show(plot, truth, center, lower, upper)
+    unbounded = np.isinf(upper - lower)
+    marks = {_HALF_WIDTH: {SAND: unbounded}, _ERROR: {RED: (truth < lower) | (truth > upper)}}
+    for panel, title in zip(drawing.panels(figure, len(shown)), shown, strict=True):
+        values, style = shown[title]
+        drawing.draw(panel, values, marks.get(title, {}), plot.space_axes, **style)
+        remark = " (sand: no band)" if title == _HALF_WIDTH and unbounded.any() else ""
+        panel.set_title(f"{title}{remark}{when}")
+
+
 def _maps(
     figure: FigureBase,
     plot: PlotData,
@@ -75,21 +109,12 @@ def _maps(
     lower: Array,
     upper: Array,
 ) -> None:
-    half_width = np.where(np.isfinite(upper - lower), (upper - lower) / 2, np.nan)
-    errors = np.abs(truth - center)
-    level = {"vmin": np.fmin.reduce([*truth, *center]), "vmax": np.fmax.reduce([*truth, *center])}
-    size = {"vmin": 0, "vmax": np.fmax.reduce([0, *half_width, *errors]), "cmap": "Blues"}
-    shown: dict[str, tuple[Array, dict[str, Any]]] = {
-        f"prediction of {plot.label}": (center, level),
-        "half-width of the band": (half_width, size),
-    }
-    if plot.truth is not None:
-        shown |= {"truth": (truth, level), "error (dots: outside)": (errors, size)}
+    shown = _maps_to_show(plot, truth, center, lower, upper)
     for axes, (title, (values, style)) in zip(
         panels(figure, len(shown)), shown.items(), strict=True
     ):
         sliced = draw_map(axes, plot, points, values, title, **style)
-        if values is half_width:
+        if title == _HALF_WIDTH:
             mark_no_band_on_map(axes, points[sliced], np.isinf(upper - lower)[sliced])
     x, y = points[sliced & ((truth < lower) | (truth > upper)), :2].T
     axes.plot(x, y, ".", color=RED, ms=min(5, 80 / sliced.sum() ** 0.5))

@@ -1,6 +1,7 @@
 """One channel of some bands, with all that a picture of it needs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from cdeeponet.conformal.band import Band
 from cdeeponet.data.arrays import Array, nan_mean
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.labelled import Labelled
+from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.errors import DataError
 
 
@@ -49,7 +51,7 @@ class PlotData:
     @property
     def points(self) -> Array:
         """`(N, P, d)`."""
-        points = self.band.domain.points[: len(self.center)]
+        points = self.band.domain.take(slice(len(self.center))).points
         points = np.roll(points, -1, axis=2) if self.over_time else points
         return np.broadcast_to(points, (*self.center.shape, points.shape[2]))
 
@@ -59,12 +61,37 @@ class PlotData:
         domain = self.band.domain
         return domain.axes is None and len(domain.shape) == 2 and domain.dimension > 2
 
-    @property
+    @cached_property
     def liveliest_time(self) -> float:
         """For times by nodes: the one at which the predictions differ most between nodes."""
         fields = np.nan_to_num(self.center).reshape(-1, *self.band.domain.shape)
         times = self.points[0, :: fields.shape[2], -1]
         return float(times[fields.std(axis=2).mean(axis=0).argmax()])
+
+    @property
+    def on_cells(self) -> bool:
+        """Whether its values lie on meshes that can be drawn as such."""
+        mesh = self.band.domain.first_mesh
+        return mesh is not None and mesh.shape[1] > 1
+
+    def on_mesh(self, row: int, *fields: Array) -> tuple[Mesh, str, list[Array]]:
+        """One function's mesh, words for any time that is shown, and these `(P,)` fields there."""
+        domain = self.band.domain
+        mesh = domain.meshes[row] if domain.meshes else domain.mesh
+        assert mesh is not None
+        step, when = 0, ""
+        if domain.times is not None:
+            step = int(np.abs(domain.times - self.liveliest_time).argmin())
+            when = f", at time {domain.times[step]:.3g}"
+        return mesh, when, [own.reshape(-1, domain.shape[-1])[step, : len(mesh)] for own in fields]
+
+    @property
+    def space_axes(self) -> list[str]:
+        """The labels of the coordinates but the time."""
+        count = self.band.domain.dimension - self.over_time
+        if len(self.band.names.coords) != self.band.domain.dimension:
+            return list("xyz"[:count])
+        return [self.axis(index) for index in range(count)]
 
     @property
     def width(self) -> Array:

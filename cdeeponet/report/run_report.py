@@ -37,7 +37,8 @@ def run_report(
     """The figures are for all of `test`, and the pictures for as much as is quick to draw."""
     test = calibrated.aligned(test)
     whole, tally, metrics = calibrated.compare(test, alpha, delta)
-    stride = -(-len(test) // max(50, _VALUES_SHOWN // (test.domain.size * test.channels)))
+    fewest = 10 if test.domain.meshes else 50
+    stride = -(-len(test) // max(fewest, _VALUES_SHOWN // test.row_size))
     sample, worst = (
         test.block(slice(None, None, stride)),
         int(np.where(tally["diverged"], 2, tally["shares"]).argmin()),

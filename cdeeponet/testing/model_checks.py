@@ -25,7 +25,8 @@ def check_model(
     """Assert that it trains, repeats, treats each function alone, obeys coordinates and saves.
 
     By default it is tried on curves with two channels, on a mesh of 2000 points, on functions
-    with their own points, and on masked fields. It may refuse those that it does not suit.
+    with their own points, and on masked fields. A model that `reads_meshes` is tried on meshes too.
+    It may refuse those that it does not suit.
 
     Args:
         model: A name or an instance.
@@ -33,7 +34,10 @@ def check_model(
         heads: To train it under. After the first data that it takes, only the last is used.
     """
     own, passed, refusal = cd.resolve(cd.OperatorModel, model), 0, None
-    for label, functions in ({"the given data": data} if data else _kinds_of_data()).items():
+    kinds = {"the given data": data} if data else _kinds_of_data()
+    if own.reads_meshes and not data:
+        kinds |= _meshes()
+    for label, functions in kinds.items():
         with blaming("suits(data)"):
             suits = own.suits(functions)
         assert isinstance(suits, bool), "suits must return True or False."
@@ -86,6 +90,8 @@ def check_fit(model: cd.OperatorModel, head: cd.UncertaintyHead, data: cd.Operat
 def _check_points(operator: cd.Operator, cal: cd.OperatorData, whole: cd.Array) -> None:
     """At some of its points in another order, it gives the same values or refuses."""
     points, inputs = cal.domain.points, cal.inputs
+    if cal.domain.meshes:  # which are asked about whole
+        return
     if not cal.domain.shared:
         padded = np.pad(np.asarray(cal.coords), ((0, 0), (0, 3), (0, 0)), constant_values=np.nan)
         found = _values(operator, cd.Query(inputs, cd.Domain.of(padded)))[:, :-3]
@@ -147,6 +153,25 @@ def curves() -> cd.OperatorData:
         return cd.OperatorData(u, np.arange(12), np.sin(u.cumsum(axis=1) / 3), **more)
 
     return draw(60, 0, low_fidelity=draw(40, 1))
+
+
+def _meshes() -> dict[str, cd.OperatorData]:
+    """Triangles on a square whose nodes move, and then each run with its own number of them."""
+    from scipy.spatial import Delaunay
+
+    rng, found = np.random.default_rng(0), {}
+    square, sizes = rng.random((60, 2)), rng.uniform(1, 2, size=(40, 2))
+    for label, counts in {
+        "moving nodes": [60] * 40,
+        "own meshes": rng.integers(30, 60, 40),
+    }.items():
+        meshes = [
+            cd.Mesh(square[:count] * size, Delaunay(square[:count]).simplices)
+            for count, size in zip(counts, sizes, strict=True)
+        ]
+        outputs = [np.sin(mesh.nodes.sum(axis=1)) for mesh in meshes]
+        found[label] = cd.OperatorData(sizes[:, 0], meshes, outputs)
+    return found
 
 
 def _kinds_of_data() -> dict[str, cd.OperatorData]:

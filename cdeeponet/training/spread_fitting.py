@@ -22,6 +22,8 @@ from cdeeponet.training.routes import fit_model
 from cdeeponet.training.speed import seconds_of
 
 _LARGEST_SHARE_OF_TIME = 0.2
+_FOR_MESHES = 0.04
+"""A further share, for predicting on the whole of the held-out meshes."""
 _ENOUGH_VALUES = 100_000
 _FEWEST_TO_IMPROVE = 100
 """On fewer held-out functions, a network does no better than a spread of the model's own."""
@@ -37,7 +39,7 @@ def fit_center_then_spread(
 
     On few functions, a model may keep a spread of its own.
     """
-    share = 1 - _share_of_time(SpreadModel(), context)
+    share = 1 - _share_of_time(SpreadModel(), context) - _FOR_MESHES * bool(data.domain.meshes)
     # The fit's own seed, so that the model starts as it would under the point head.
     center = fit_model(model, data, replace(context.child("centre", share), seed=context.seed))
     is_few = len(center.held_out) < _FEWEST_TO_IMPROVE
@@ -89,7 +91,10 @@ def _errors_to_learn_from(fit: Validated, data: OperatorData, context: Context) 
         some = data.block(slice(context.budget.room_for(data)))
         prediction = checked_prediction(fit.operator, some.query, features=True)
         return Validated(fit.operator, some, prediction)
-    return _with_training_errors(fit, data) if isinstance(fit, TrainedNetwork) else fit
+    # On their own meshes, predicting for more functions would take the spread's time.
+    if isinstance(fit, TrainedNetwork) and not data.domain.meshes:
+        return _with_training_errors(fit, data)
+    return fit
 
 
 def _with_training_errors(fit: Validated, data: OperatorData) -> Validated:

@@ -17,7 +17,8 @@ def test_a_seed_gives_one_sample(name):
     first, again, other = (cd.problem(name).sample(4, seed=seed) for seed in (1, 1, 2))
     np.testing.assert_array_equal(first.outputs, again.outputs)
     assert not np.array_equal(first.outputs, other.outputs)
-    assert cd.problem(name).sample(4, points=1).outputs.shape == (4, 1)
+    if not first.domain.meshes:  # which need all their points
+        assert cd.problem(name).sample(4, points=1).outputs.shape == (4, 1)
 
 
 def finite_differences(source, cells, times):

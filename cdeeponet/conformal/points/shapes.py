@@ -62,5 +62,5 @@ def _sizes(meshes: Meshes) -> Array:
     """The logarithms of the count, the measure and the boundary, and then the box."""
     summary = meshes.summary
     measure = summary.measure if meshes[0].dimension else np.ones(len(meshes))
-    logs = np.log(np.column_stack([summary.count, measure, summary.boundary]) + 1e-300)
+    logs = np.log(np.column_stack([summary.points, measure, summary.boundary]) + 1e-300)
     return np.column_stack([logs, summary.low, summary.high])

@@ -32,7 +32,7 @@ class Meshes(Sequence[Mesh]):
             summaries.append(Summary.of(mesh))
             same_cells = same_cells and mesh.has_cells_of(first)
         self.summary = Summary(*map(np.stack, zip(*summaries, strict=True)))
-        self.size = int(self.summary.count.max())
+        self.size = int(self.summary.points.max())
         """`P`, to which arrays are padded. A part keeps that of the whole."""
         self.shared_cells: Cells | None = first.cells if same_cells else None
         """If only the nodes move, in the whole data set: the cells that all runs have."""
@@ -71,7 +71,7 @@ class Meshes(Sequence[Mesh]):
         return part
 
     def __repr__(self) -> str:
-        counts = self.summary.count
+        counts = self.summary.points
         return f"Meshes({len(self)} runs, {counts.min():,} to {counts.max():,} {self[0].at})"
 
 

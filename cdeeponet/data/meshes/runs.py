@@ -140,7 +140,7 @@ class _Reading(NamedTuple):
 
 def _without_padding(mask: Any, meshes: Meshes, shape: tuple[int, ...], axis: int) -> Any:
     """The mask, made false after each run's last point."""
-    counts = meshes.summary.count
+    counts = meshes.summary.points
     if counts.min() == meshes.size:
         return mask
 

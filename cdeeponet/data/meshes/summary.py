@@ -13,8 +13,8 @@ from cdeeponet.data.meshes.mesh import Mesh
 class Summary(NamedTuple):
     """Of one mesh, or with a row for each of several. None depends on the order of the nodes."""
 
-    count: Array
-    """Of its points."""
+    points: Array
+    """How many it has."""
     fingerprint: Array
     """A hash of its points and fields, rounded to single precision."""
     measure: Array

@@ -51,11 +51,11 @@ def read_query(options: Options) -> tuple[Any, Any, dict[str, Any]]:
 def listing(options: Options) -> tuple[str, dict[str, str]]:
     """What the first file is called and what it holds, for people."""
     study = Study.of(options, with_outputs=False)
-    state, times = study.example
-    found = {"mesh": Mesh(*state.nodes_and_cells()).description}
-    if len(times) > 1:
-        found["times"] = times_in_words(np.array(times))
-    found |= {key: f"{own.shape} {own.dtype}" for key, own in state.arrays.items()}
+    example = study.example
+    found = {"mesh": example.mesh}
+    if len(example.times) > 1:
+        found["times"] = times_in_words(np.array(example.times))
+    found |= example.arrays
     files = f"The first of {len(study.paths)} runs in " if len(study.paths) > 1 else ""
     return f"{files}{study.source}", found
 
@@ -73,7 +73,7 @@ def _data(study: Study) -> OperatorData:
         tables = "".join(f" Of {name}: {why}." for name, why in study.passed_over.items() if why)
         raise DataError(
             f"{runs}, and nothing says what went into them. Name input fields among "
-            f"{listed(study.example[0].names, 40)} with inputs= or --inputs, or give a table of "
+            f"{listed(study.example.names, 40)} with inputs= or --inputs, or give a table of "
             f"parameters first.{tables}"
         )
     outputs = folder.outputs(len(space) if isinstance(space, Mesh) else space.size)
@@ -115,7 +115,7 @@ def _components(name: str, width: int) -> list[str]:
 
 def _unused(study: Study) -> dict[str, str]:
     used = {folded(key.rpartition("/")[2]) for key in (*study.wanted.inputs, *study.wanted.outputs)}
-    found = {name: "" for name in study.example[0].names if folded(name) not in used}
+    found = {name: "" for name in study.example.names if folded(name) not in used}
     if study.design and (study.design.keys or not study.options.inputs):
         found |= study.design.side.unused()
     return found | study.passed_over

@@ -15,6 +15,7 @@ from cdeeponet.data.meshes.layout import times_in_words
 from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.data.stored import Source, Values, loaded_if_small
 from cdeeponet.errors import DataError, FileError
+from cdeeponet.files.meshes.isolation import isolated
 from cdeeponet.files.meshes.run_file import Run, Wanted, read_run
 from cdeeponet.files.meshes.shelf import Fetched, Shelf
 from cdeeponet.files.variable import library
@@ -51,9 +52,9 @@ class Folder:
         folder = cls()
         for name, path in tqdm(paths.items(), "reading", leave=False, disable=None, delay=2):
             try:
-                folder._add(name, read_run(path, wanted))
+                folder._add(name, isolated(read_run, path, wanted))
             except (DataError, FileError) as error:
-                folder.failures[name] = str(error).removeprefix(f"{path} ").rstrip(".")
+                folder.failures[name] = str(error).replace(f"{path} ", "it ", 1).rstrip(".")
         folder._set_aside_the_odd()
         return folder
 

@@ -4,6 +4,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
+
 from cdeeponet.files.meshes.vtk_objects import leaves_of, raising_errors, vtk
 
 SERIES, FOAM = ".pvd", ".foam"
@@ -25,6 +27,7 @@ _READERS = {
 SUFFIXES = (*_READERS, SERIES)
 COLLECTIONS = (".vtm", ".pvtu", SERIES)
 """Files that only list others."""
+_END = "end_of_the_file"
 
 
 class MeshFile:
@@ -39,7 +42,7 @@ class MeshFile:
             ]
             self.times = sorted({time for time, _ in self._files})
             return
-        with raising_errors():
+        with raising_errors(expected=_END):
             self._reader = _reader_of(path)
         key = vtk("vtkCommonExecutionModel").vtkStreamingDemandDrivenPipeline.TIME_STEPS()
         self.times = list(self._reader.GetOutputInformation(0).Get(key) or ())
@@ -48,7 +51,7 @@ class MeshFile:
         """Valid until they are asked for at another time."""
         if self._series:
             return [block for own, path in self._files if own == time for block in _listed(path)]
-        with raising_errors():
+        with raising_errors(expected=_END):
             self._reader.Update() if time is None else self._reader.UpdateTimeStep(time)
         return leaves_of(self._reader.GetOutputDataObject(0))
 
@@ -73,6 +76,31 @@ def _listed(path: Path) -> list[Any]:
     return MeshFile(path).blocks(None)
 
 
+def _mark_the_end(reader: Any, path: Path) -> None:
+    """If a text file ends within its last array, VTK leaves the rest of that as it was in memory.
+    It does report a word that stands where a number should."""
+    with path.open("rb") as file:
+        is_text = b"\nASCII" in file.read(512).upper()
+    if is_text:
+        text = np.frombuffer(path.read_bytes() + f"\n{_END}\n".encode(), np.int8)
+        characters = vtk("vtkCommonCore").VTK_CHAR
+        reader.SetInputArray(vtk("util.numpy_support").numpy_to_vtk(text, True, characters))
+        reader.ReadFromInputStringOn()
+
+
+def _require_whole(path: Path) -> None:
+    """A classic netCDF file that is cut short would read as zeros. SciPy notices."""
+    from scipy.io import netcdf_file  # slow to import
+
+    with path.open("rb") as file:
+        if file.read(4) not in (b"CDF\x01", b"CDF\x02"):
+            return
+    try:
+        netcdf_file(path).close()
+    except ValueError:
+        raise OSError("it is cut short") from None
+
+
 def _reader_of(path: Path) -> Any:
     """With all of the file's fields switched on."""
     suffix = FOAM if path.is_dir() else path.suffix.lower()
@@ -84,6 +112,9 @@ def _reader_of(path: Path) -> Any:
     if suffix == ".vtk":
         for kind in ("Scalars", "Vectors", "Normals", "Tensors", "Fields", "ColorScalars"):
             getattr(reader, f"ReadAll{kind}On")()
+        _mark_the_end(reader, path)
+    elif suffix in _EXODUS:
+        _require_whole(path)
     elif suffix == FOAM:
         reader.CreateCellToPointOff()  # the solver's own values are those of the cells
     reader.UpdateInformation()

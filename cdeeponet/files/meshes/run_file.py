@@ -1,5 +1,6 @@
 """One run, from its mesh file."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -72,7 +73,9 @@ class State:
         """Its place and its values. Raises `DataError` if there is none that fits the mesh."""
         key = (at and _key_among(self.arrays, f"{at}/{name}")) or _key_among(self.arrays, name)
         if key is None:
-            raise DataError(f"it has no field {name!r}, only {listed(self.names, 30) or 'a mesh'}")
+            raise DataError(
+                f"it has no field {name!r}, only {listed(_names_of(self.arrays), 30) or 'a mesh'}"
+            )
         place, values = key.partition("/")[0], self.arrays[key]
         counts = {NODES: self._grid.GetNumberOfPoints(), CELLS: self._grid.GetNumberOfCells()}
         if len(values) != counts.get(place, len(values)):
@@ -82,19 +85,32 @@ class State:
             )
         return place, values
 
+
+@dataclass(frozen=True)
+class Overview:
+    """What a file holds, for people."""
+
+    mesh: str
+    arrays: dict[str, str]
+    """The shape and type of each, by the keys of `State.arrays`."""
+    times: list[float]
+
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys(key.partition("/")[2] for key in self.arrays))
+        return _names_of(self.arrays)
 
 
-def last_state(path: Path) -> tuple[State, list[float]]:
-    """Also the file's times. Raises `FileError` if it cannot be read."""
+def overview_of(path: Path) -> Overview:
+    """At its last time. Raises `FileError` if it cannot be read."""
     with reading(path, "a mesh file"):
         file = MeshFile(path)
         try:
-            return State(file.blocks((file.times or [None])[-1]), (), None), file.times
+            state = State(file.blocks(max(file.times, default=None)), (), None)
+            mesh = Mesh(*state.nodes_and_cells())
         except DataError as error:
-            raise FileError(f"{path}: {error}.") from None
+            raise FileError(f"{path}: {str(error).rstrip('.')}.") from None
+    arrays = {key: f"{own.shape} {own.dtype}" for key, own in state.arrays.items()}
+    return Overview(mesh.description, arrays, file.times)
 
 
 def read_run(path: Path, wanted: Wanted) -> Run:
@@ -159,6 +175,10 @@ def _of_the_whole(block: Any) -> dict[str, Array]:
         for name, own in arrays.items()
         if name not in _BOOKKEEPING and own.dtype != np.int8  # which VTK uses for text
     }
+
+
+def _names_of(keys: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(key.partition("/")[2] for key in keys))
 
 
 def _key_among(arrays: dict[str, Array], name: str) -> str | None:

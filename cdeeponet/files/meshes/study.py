@@ -1,5 +1,6 @@
 """Mesh files and any table of parameters as the inputs, coordinates and outputs of runs."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -21,8 +22,9 @@ from cdeeponet.data.schema import Schema
 from cdeeponet.errors import DataError, FileError, SettingsError
 from cdeeponet.files.meshes.design import Design, design_in
 from cdeeponet.files.meshes.folder import Folder
+from cdeeponet.files.meshes.isolation import isolated
 from cdeeponet.files.meshes.listing import folder_of, mesh_paths, named_runs_in
-from cdeeponet.files.meshes.run_file import WHOLE, State, Wanted, last_state
+from cdeeponet.files.meshes.run_file import WHOLE, Overview, Wanted, overview_of
 from cdeeponet.files.options import Options, as_list
 
 ALL_TIMES, LAST_TIME = "all", "last"
@@ -63,14 +65,13 @@ class Study:
         return self.options.schema
 
     @cached_property
-    def example(self) -> tuple[State, list[float]]:
-        """The last state and the times of the first file that opens."""
-        for path in list(self.paths.values())[:-1]:
-            try:
-                return last_state(path)
-            except FileError:
-                continue
-        return last_state(list(self.paths.values())[-1])
+    def example(self) -> Overview:
+        """Of the first file that opens."""
+        *earlier, last = self.paths.values()
+        for path in earlier:
+            with suppress(FileError):
+                return isolated(overview_of, path)
+        return isolated(overview_of, last)
 
     @cached_property
     def wanted(self) -> Wanted:
@@ -80,7 +81,7 @@ class Study:
             tuple(dict.fromkeys([*self.keys_in_files, *labels])),
             self._output_keys() if self.with_outputs else (),
             (self.options.times or reading.get("times")) == LAST_TIME,
-            self.schema and self.schema.mesh_kind,
+            self.schema.mesh_kind if self.schema else None,
         )
 
     @cached_property
@@ -222,12 +223,12 @@ class Study:
                 return tuple(ours)
         if given:
             return tuple(given)
-        state, taken = self.example[0], set(map(folded, self.keys_in_files))
-        on_mesh = [key.partition("/")[2] for key in state.arrays if not key.startswith(WHOLE)]
+        example, taken = self.example, set(map(folded, self.keys_in_files))
+        on_mesh = [key.partition("/")[2] for key in example.arrays if not key.startswith(WHOLE)]
         if len(found := [key for key in dict.fromkeys(on_mesh) if folded(key) not in taken]) != 1:
             raise DataError(
                 f"Cannot tell which field of {self.source} holds the outputs. It has "
-                f"{listed(state.names, 40) or 'none'}. Name them with outputs= in Python or "
+                f"{listed(example.names, 40) or 'none'}. Name them with outputs= in Python or "
                 "--outputs on the command line."
             )
         return tuple(found)

@@ -19,8 +19,9 @@ def vtk(module: str) -> Any:
 
 
 @contextmanager
-def raising_errors() -> Iterator[None]:
-    """VTK prints its errors and goes on with what it has. In this block they are raised."""
+def raising_errors(expected: str | None = None) -> Iterator[None]:
+    """VTK prints its errors and goes on with what it has. In this block they are raised, but
+    for those that have the `expected` words."""
     core = vtk("vtkCommonCore")
     window, messages = core.vtkOutputWindow.GetInstance(), core.vtkStringOutputWindow()
     verbosity = core.vtkLogger.GetCurrentVerbosityCutoff()
@@ -32,7 +33,8 @@ def raising_errors() -> Iterator[None]:
         core.vtkOutputWindow.SetInstance(window)
         core.vtkLogger.SetStderrVerbosity(verbosity)
     for message in messages.GetOutput().split("\n\n"):
-        if "error" in message.lower():  # a file that is cut short may get a mere warning
+        # A file that is cut short may get a mere warning, with "error" in its text.
+        if "error" in message.lower() and not (expected and expected in message):
             raise OSError(message.strip().partition("\n")[2].rpartition("): ")[2] or message)
 
 
@@ -121,7 +123,7 @@ def _numpy(array: Any) -> Array:
 
 def _lists(cell_array: Any) -> Lists:
     parts = cell_array.GetConnectivityArray(), cell_array.GetOffsetsArray()
-    return Lists(*(_numpy(part).astype(np.int64, copy=False) for part in parts))
+    return Lists(*(_numpy(part).astype(np.int64) for part in parts))
 
 
 def _cell_array(lists: Lists) -> Any:

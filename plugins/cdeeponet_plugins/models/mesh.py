@@ -11,7 +11,7 @@ from cdeeponet_plugins.models.mesh_features import MeshFeatures
 from cdeeponet_plugins.models.mesh_network import MeshNetwork
 
 _MESHES_STUDIED, _POINTS_STUDIED = 48, 256
-_FAINT = float(__import__("os").environ.get("FAINT", 3e-3))
+_FAINT = 3e-3
 """Directions among the features with less variance than this are not brought up to the others'."""
 _MOST_PARAMETERS = 32
 """Longer inputs enter by their principal components."""
@@ -25,11 +25,11 @@ class MeshModel(cd.OperatorModel):
 
     reads_meshes = True
 
-    width: PositiveInt = 96
-    depth: PositiveInt = 3
+    width: PositiveInt = 64
+    depth: PositiveInt = 4
     symmetries: bool = True
     """Whether to train on those mirror images of the shapes that hold on held-out runs."""
-    training: cd.Training = cd.Training(steps=4000, batch_size=32, points=40, rate=5e-3)
+    training: cd.Training = cd.Training(steps=4000, batch_size=32, points=32, rate=1e-2)
 
     def suits(self, data: cd.OperatorData) -> bool:
         return data.domain.meshes is not None

@@ -60,7 +60,7 @@ class MeshFeatures:
         has_rim = some[0].dimension < len(axes) and any(len(own.boundary.sizes) for own in some)
         length = float((high - low)[axes].max()) or 1.0
         frame = cls(axes, (low + high)[axes] / 2, length, np.ones(1), has_rim)
-        widths = []
+        widths: list[float] = []
         for walls in map(frame._walls, some):
             sizes = pooled(walls.centres, walls.sizes, walls.normals, *_counts(walls))[2]
             widths += (sizes ** (1 / walls.dimension)).tolist() if walls.dimension else []
@@ -116,7 +116,8 @@ class MeshFeatures:
     def _of_fields(self, mesh: cd.Mesh, chosen: Array, points: Array) -> Iterator[Block]:
         """Their values at the points, and their moments. A field with a component for each
         coordinate is taken for a vector."""
-        fields, terms = [mesh.fields[name] for name in sorted(mesh.fields)], []
+        fields = [mesh.fields[name] for name in sorted(mesh.fields)]
+        terms: list[tuple[int, ...]] = []
         for field in fields:
             is_vector = field.shape[1] == mesh.shape[1] > 1
             along = [tuple(np.flatnonzero(self.axes == own)) for own in range(field.shape[1])]

@@ -48,7 +48,8 @@ def von_mises(nodes: Array, triangles: Array) -> Array:
     # Three pinned values stop it moving as a whole. The loads balance, so they bear nothing.
     left, right = (np.abs(nodes - corner).sum(axis=1).argmin() for corner in ((0, 0), (1, 0)))
     free = np.setdiff1d(np.arange(2 * basis.N), [left, basis.N + left, basis.N + right])
-    factor = splu(_stiffness(basis)[free][:, free].tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0)
+    matrix = _stiffness(basis)[free][:, free].tocsc()
+    factor = splu(matrix, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     displacement = np.zeros(2 * basis.N)
     displacement[free] = factor.solve(np.r_[force, np.zeros(basis.N)][free])
 

@@ -61,7 +61,7 @@ def triangulate(holes: list[Hole], spacing: float, rng: np.random.Generator) -> 
         margin, local = margin + local, local * (1 + _GROWTH)
         for hole in holes:
             nodes = _joined(nodes, hole.outline(local, margin), holes, 0.6 * local)
-    inner = square[~on_edge] + rng.uniform(-0.15, 0.15, (np.sum(~on_edge), 2)) * spacing
+    inner = square[~on_edge] + rng.uniform(-0.15, 0.15, square[~on_edge].shape) * spacing
     nodes = rng.permutation(_joined(nodes, inner, holes, 0.6 * spacing))
     triangles = Delaunay(nodes).simplices
     centres = nodes[triangles].mean(axis=1)
