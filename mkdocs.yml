@@ -7,6 +7,7 @@ nav:
   - Quick start: index.md
   - data.md
   - tables.md
+  - meshes.md
   - few-runs.md
   - your-model.md
   - models.md

@@ -157,8 +157,8 @@ class Gino(nn.Module):
         return self.model(nodes[None], self.grid[None], nodes[None], x=values[None])[0, :, 0]
 
 
-def gino(train, seed, seconds, side=None, width=24, reach=1.1, batch=1, rate=3e-3, **more):
+def gino(train, seed, seconds, side=None, width=24, reach=1.1, batch=1, rate=8e-3, **more):
     def build(features, dimension):
-        return Gino(features, dimension, side or (16 if dimension == 2 else 6), width, reach)
+        return Gino(features, dimension, side or (10 if dimension == 2 else 6), width, reach)
 
     return trained(build, train, seed, seconds, batch, rate, **more)

@@ -275,6 +275,26 @@ OTHERS = {
             "which.argsort(kind='stable').argsort()",
         ),
     ],
+    "meshes/test_promises.py": [
+        Mutant(
+            "a share of the area counts nodes",
+            "conformal/guarantees.py",
+            "np.cumsum(sizes[counted][order])",
+            "np.cumsum(sizes[counted][order] > 0)",
+        ),
+        Mutant(
+            "a mean on a mesh counts nodes",
+            "conformal/functionals.py",
+            "_sums(values, sizes) / _sums(values * 0 + 1, sizes)",
+            "np.nanmean(values, axis=1)",
+        ),
+        Mutant(
+            "a whole field on any mesh",
+            "conformal/points/decision.py",
+            "if otherwise.any() and not (is_average or self.online):",
+            "if False:",
+        ),
+    ],
     "cli/test_kinds_of_file.py": [
         Mutant(
             "any result of ours is replaced",

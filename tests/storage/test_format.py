@@ -18,7 +18,7 @@ def contents(path):
         return json.loads(archive.read("zarr.json"))["attributes"]["contents"]
 
 
-@pytest.mark.parametrize("path", sorted(CURRENT.glob("*.zip")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", sorted(CURRENT.rglob("*.zip")), ids=lambda path: path.name)
 def test_a_file_of_the_current_version_is_saved_again_as_it_was(path, tmp_path):
     """If this fails, the format has changed: raise its version, and migrate."""
     cd.load(path, model=lambda inputs: inputs).save(tmp_path / "again.zip")

@@ -71,3 +71,12 @@ def test_a_released_model_still_knows_its_columns_and_categories():
     calibrated = cd.load(Path(__file__).parent / "format-5/gp-table.zarr.zip")
     table = with_categories(design(5))
     assert_same_band(calibrated.predict(table.iloc[:, ::-1]), calibrated.predict(table.to_numpy()))
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("format-*/meshes/*.zarr.zip")))
+def test_a_released_model_of_changing_shapes_gives_the_bands_that_it_gave(path):
+    with np.load(path.with_name(path.name.replace(".zarr.zip", ".npz"))) as expected:
+        mesh = cd.Mesh(expected["nodes"], expected["cells"])
+        band = cd.load(path).predict({"load": [1.5]}, mesh, alpha=0.2)
+        for name in ("center", "lower", "upper", "p_values"):
+            np.testing.assert_allclose(getattr(band, name), expected[name], rtol=1e-3)

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
+from cdeeponet.errors import FileError
 from cdeeponet.files.meshes.vtk_objects import leaves_of, raising_errors, vtk
 
 SERIES, FOAM = ".pvd", ".foam"
@@ -115,6 +116,11 @@ def _reader_of(path: Path) -> Any:
         _mark_the_end(reader, path)
     elif suffix in _EXODUS:
         _require_whole(path)
+    elif suffix in _XDMF and b"FiniteElementFunction" in path.read_bytes():
+        raise FileError(
+            f"{path} holds the coefficients of finite elements, as a checkpoint of FEniCS does, "
+            "and not the values at the nodes. Save those."
+        )
     elif suffix == FOAM:
         reader.CreateCellToPointOff()  # the solver's own values are those of the cells
     reader.UpdateInformation()

@@ -80,8 +80,7 @@ class State:
         counts = {NODES: self._grid.GetNumberOfPoints(), CELLS: self._grid.GetNumberOfCells()}
         if len(values) != counts.get(place, len(values)):
             raise DataError(
-                f"its field {name!r} has {len(values)} values for {counts[place]} {place}, as the "
-                "coefficients of finite elements do. Save its values at the nodes"
+                f"its field {name!r} has {len(values)} values for {counts[place]} {place}"
             )
         return place, values
 
