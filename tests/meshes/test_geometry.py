@@ -78,7 +78,7 @@ def test_polygons_in_space_are_told_from_solids_with_as_many_nodes(kind, dimensi
     source.Update()
     nodes, cells = nodes_and_cells(source.GetOutput())
     nodes[:, 2] += 0.05 * nodes[:, 0] ** 2
-    assert cd.Mesh(nodes, cells.lists.nodes.reshape(len(cells), -1)).dimension == dimension
+    assert cd.Mesh(nodes, np.asarray(cells)).dimension == dimension
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ LEVEL = math.ceil(RUNS * (1 - ALPHA)) / RUNS
 
 def areas(mesh):
     """A third of each triangle, for each of its nodes."""
-    triangles = mesh.cells.lists.nodes.reshape(-1, 3)
+    triangles = np.asarray(mesh.cells)
     a, b, c = mesh.nodes[triangles.T]
     each = np.abs(np.linalg.det(np.stack([b - a, c - a], axis=1))) / 2
     return np.bincount(triangles.ravel(), np.repeat(each / 3, 3))
@@ -141,7 +141,7 @@ def test_a_shape_that_trained_cannot_calibrate_in_another_order_of_its_nodes():
     train = shapes.data(12)
     operator, mesh = cd.fit(train, "mesh", "point", steps=2), train.coords[0]
     order = np.arange(len(mesh))[::-1]
-    turned = cd.Mesh(mesh.nodes[order], order[mesh.cells.lists.nodes.reshape(-1, 3)])
+    turned = cd.Mesh(mesh.nodes[order], order[np.asarray(mesh.cells)])
     with pytest.raises(cd.GuaranteeError, match="used in training"):
         cd.calibrate(operator, cd.OperatorData(train[0].inputs, [turned], [np.ones(len(mesh))]))
 

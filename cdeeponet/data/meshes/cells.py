@@ -61,6 +61,12 @@ class Cells:
     def __len__(self) -> int:
         return len(self.types)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """A row of nodes for each cell. Raises `DataError` if they differ in length."""
+        if np.ptp(self.lists.sizes):
+            raise DataError("These cells differ in their numbers of nodes, so they are no table.")
+        return np.array(self.lists.nodes.reshape(len(self), -1), dtype)
+
     @cached_property
     def kinds(self) -> list[int]:
         """The types that occur."""

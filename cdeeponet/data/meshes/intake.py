@@ -55,7 +55,7 @@ def shape_from(space: Any, cells: Any) -> Shape:
     if not is_ragged(space) and np.ndim(space[0]) < 2:
         return Mesh(_points_first(space), cells)
     nodes = [_without_padding(_points_first(own)) for own in space]
-    if cells is None or isinstance(cells, Cells) or np.ndim(cells[0]) < 2:
+    if not _is_for_each_run(cells):
         cells = [None if cells is None else cells_from(cells, nodes[0])] * len(nodes)
     if len(cells) != len(nodes):
         raise DataError(f"There are {len(nodes)} arrays of nodes, but {len(cells)} of cells.")
@@ -88,6 +88,12 @@ def with_fields(meshes: Sequence[Mesh], fields: Mapping[str, Any], at: str) -> M
 def or_no_parameters(inputs: Any, runs: int) -> Any:
     is_empty = inputs is None or (isinstance(inputs, Mapping) and not inputs)
     return {NO_PARAMETERS: np.zeros(runs)} if is_empty else inputs
+
+
+def _is_for_each_run(cells: Any) -> bool:
+    if cells is None or isinstance(cells, Cells):
+        return False
+    return isinstance(cells[0], Cells) or np.ndim(cells[0]) > 1
 
 
 def _mesh_of_run(row: int, nodes: Array, cells: Any) -> Mesh:

@@ -48,6 +48,7 @@ class Mesh:
         require_finite(given, "nodes")
         self.nodes = given.astype(np.float64).reshape(len(given), -1)
         self.cells = None if cells is None else cells_from(cells, self.nodes)
+        """`numpy.asarray` makes a table of them, if all have equally many nodes."""
         self.at = self._checked_place(at)
         self.fields: dict[str, Array] = self._checked_fields(fields or {})
         """Each is `(points, components)`."""
