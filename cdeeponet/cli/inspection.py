@@ -14,7 +14,6 @@ from cdeeponet.data.divergence import Plausible
 from cdeeponet.data.schema import Schema
 from cdeeponet.files import kinds, notes
 from cdeeponet.files.assembly import assemble
-from cdeeponet.files.meshes.assembly import listing as mesh_listing
 from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.opening import by_part, sides_as_saved
 from cdeeponet.files.options import Options
@@ -36,7 +35,9 @@ def inspect(file: Path, **given: Any) -> None:
 
 def _listings(reading: Options) -> list[tuple[str, dict[str, str]]]:
     if holds_meshes(reading):
-        return [mesh_listing(reading)]
+        from cdeeponet.files.meshes.assembly import listing  # pandas is slow to import
+
+        return [listing(reading)]
     return [(side.name, side.listing()) for side in sides_as_saved(reading)]
 
 

@@ -89,11 +89,22 @@ class Band:
     def aligned(self, outputs: Any) -> Array:
         """Outputs as an array, with any named columns and axes in the order of the band's."""
         if self.domain.meshes and is_list_of_arrays(outputs):
-            shape = self.domain.shape
-            outputs = padded(map(np.asarray, outputs), shape[-1], len(shape) - 1)
+            outputs = self._padded(outputs)
         given = labelled_from(outputs, "outputs", [axis.name for axis in self.labels.axes])
         require_same_runs(self.runs, given.ids, "the outputs")
-        return as_array(in_order_of(given, self.labels), "outputs")
+        found = as_array(in_order_of(given, self.labels), "outputs")
+        return self._padded(found) if self.domain.meshes else found
+
+    def _padded(self, runs: Any) -> Array:
+        """Outputs on the runs' own meshes, with any padding, as long as the band's arrays."""
+        assert self.domain.meshes is not None
+        axis, counts = len(self.domain.shape) - 1, self.domain.meshes.summary.points
+        arrays = [as_array(own, "outputs") for own in runs]
+        lengths = [own.shape[axis] if own.ndim > axis else 0 for own in arrays]
+        if len(arrays) != len(counts) or (lengths < counts).any():
+            raise DataError("The outputs need a value for each point of each of the band's meshes.")
+        cut = (own.take(range(count), axis) for own, count in zip(arrays, counts, strict=True))
+        return padded(cut, self.domain.shape[-1], axis)
 
     def exceeds(self, limit: Any) -> Array:
         """Does the `subject` rise above `limit` at any of the band's points? "yes", "no" or

@@ -45,10 +45,11 @@ def check_problem(problem: str | cd.Problem, n: int = 60) -> None:
     assert not np.isin(first.query.fingerprints, other.query.fingerprints).all(), (
         "Two seeds gave the same inputs: draw them from rng."
     )
-    assert (first.query.shapes, first.shape[1:]) == (single.query.shapes, single.shape[1:]), (
-        "The shape of a function must not depend on n."
-    )
-    for name, part in (("inputs", lambda d: d.query.flat()), ("outputs", lambda d: d.values)):
+    assert (first.query.shapes, _outputs_of(first).shape[1:]) == (
+        single.query.shapes,
+        _outputs_of(single).shape[1:],
+    ), "The shape of a function must not depend on n."
+    for name, part in (("inputs", _inputs_of), ("outputs", _outputs_of)):
         rows = [part(data).reshape(n, -1) for data in (first, other)]
         means = [values.mean(axis=0) for values in rows]
         assert (
@@ -59,6 +60,17 @@ def check_problem(problem: str | cd.Problem, n: int = 60) -> None:
             f"Neighbouring functions have alike {name}, but they must be exchangeable: do not "
             "sort them, sweep a parameter or continue one run from the last."
         )
+
+
+def _inputs_of(data: cd.OperatorData) -> cd.Array:
+    return data.query.with_traits_of_meshes().flat()
+
+
+def _outputs_of(data: cd.OperatorData) -> cd.Array:
+    """Their means, where the runs have their own meshes and so no points in common."""
+    if data.domain.meshes:
+        return np.asarray(data.values.mean(axis=1, where=data.observed))
+    return data.values.reshape(data.shape)
 
 
 def _order_in(rows: cd.Array) -> float:

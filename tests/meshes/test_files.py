@@ -244,12 +244,12 @@ def test_bands_for_the_cars_reopen_with_the_same_cells(shared, cli):
         ("vtk-runs/openfoam_output_test.vtk", "U", "cells/p", (1, 400)),
         ("mesh-formats/disk_out_ref.ex2", "V", "Temp", (1, 8499)),
         ("mesh-formats/mug.e", "aux_elem", "convected", (1, 21, 3954)),
-        ("mesh-formats/ex-blow_5.vtm", "DISPLACEMENT_", "THICKNESS", None),
+        ("mesh-formats/ex-blow_5.vtm", "DISPLACEMENT_", "THICKNESS", (1, 724)),
     ],
 )
 def test_files_of_other_programs_are_read(shared, name, inputs, outputs, shape):
     data = cd.read(shared / name, inputs=inputs, outputs=outputs)
-    assert data.shape == (shape or (1, len(data.domain.first_mesh)))
+    assert data.shape == shape
     assert data.values.std() > 0
 
 

@@ -86,7 +86,9 @@ def test_every_name_of_a_model_can_be_chosen():
         "gp",
         "kernel",
         "local",
+        "mesh",
         "mlp",
         "multifidelity",
+        "reference",
     }
     assert set(cd.names(cd.OperatorModel)) == chosen

@@ -21,8 +21,9 @@ Shape = Mesh | Sequence[Mesh]
 def times_and_space(coords: Any) -> tuple[Any, Any]:
     """From `(times, nodes)`. The times are None for any other `coords`."""
     if isinstance(coords, tuple) and len(coords) == 2 and not isinstance(coords[0], Mesh):
-        is_vector = not is_ragged(coords[0]) and np.ndim(coords[0]) == 1
-        if is_vector and (holds_meshes(coords[1]) or np.ndim(coords[1][0]) > 0):
+        times, space = coords
+        is_vector = not is_ragged(times) and np.ndim(times) == 1
+        if is_vector and (holds_meshes(space) or is_ragged(space) or np.ndim(space) > 1):
             return coords
     return None, coords
 
@@ -52,7 +53,7 @@ def shape_from(space: Any, cells: Any) -> Shape:
         return space
     if space is None:
         raise DataError("cells= needs the nodes as coords.")
-    if not is_ragged(space) and np.ndim(space[0]) < 2:
+    if not is_ragged(space) and np.ndim(space) < 3:
         return Mesh(_points_first(space), cells)
     nodes = [_without_padding(_points_first(own)) for own in space]
     if not _is_for_each_run(cells):
@@ -93,7 +94,8 @@ def or_no_parameters(inputs: Any, runs: int) -> Any:
 def _is_for_each_run(cells: Any) -> bool:
     if cells is None or isinstance(cells, Cells):
         return False
-    return isinstance(cells[0], Cells) or np.ndim(cells[0]) > 1
+    is_list_of_cells = isinstance(cells, list) and any(isinstance(own, Cells) for own in cells)
+    return is_list_of_cells or is_ragged(cells) or np.ndim(cells) > 2
 
 
 def _mesh_of_run(row: int, nodes: Array, cells: Any) -> Mesh:
