@@ -98,7 +98,7 @@ class Band:
     def _padded(self, runs: Any) -> Array:
         """Outputs on the runs' own meshes, with any padding, as long as the band's arrays."""
         assert self.domain.meshes is not None
-        axis, counts = len(self.domain.shape) - 1, self.domain.meshes.summary.points
+        axis, counts = len(self.domain.shape) - 1, self.domain.meshes.summary.points[: len(runs)]
         arrays = [as_array(own, "outputs") for own in runs]
         lengths = [own.shape[axis] if own.ndim > axis else 0 for own in arrays]
         if len(arrays) != len(counts) or (lengths < counts).any():

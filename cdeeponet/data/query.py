@@ -71,6 +71,9 @@ class Query:
         query = cls(arrays if named is inputs else arrays[SINGLE], domain)
         query.labels = {key: own.labels for key, own in named.items() if own.labels}
         query.ids = _common_ids(named)
+        if domain.meshes:
+            require_same_runs(query.ids, domain.meshes.ids, "the meshes")
+            query.ids = query.ids or domain.meshes.ids
         query.precise = _needs_double_precision(query) if precise is None else precise
         return query
 

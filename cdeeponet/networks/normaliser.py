@@ -16,6 +16,9 @@ from cdeeponet.errors import DataError, FileError
 from cdeeponet.interfaces.batch import Batch, MeshPlaces, Points
 from cdeeponet.operators.prediction import Prediction
 
+_OF_A_ZERO_CHANNEL = 1e-3
+"""Its scale, as a share of the least of the others, so that it gets no band in units of its own."""
+
 
 @dataclass(frozen=True, eq=False)
 class Normaliser:
@@ -37,11 +40,16 @@ class Normaliser:
         observed, of_base = data.observed, None
         if base is not None:
             of_base = Affine.standard(_base_values(base).numpy(), (0, 1), observed[..., None])
+        values = _targets(data, base)
+        targets = Affine.standard(values, (0, 1), observed, center=base is None)
+        if (zero := _zero_channels(values, observed)).any():
+            least = _OF_A_ZERO_CHANNEL * targets.scale[~zero].min()
+            targets = replace(targets, scale=np.where(zero, least, targets.scale))
         return cls(
             data.query.shapes,
             Affine.of_inputs(data.query),
             Affine.unit_box(data.domain.points),
-            Affine.standard(_targets(data, base), (0, 1), observed, center=base is None),
+            targets,
             of_base,
         )
 
@@ -75,6 +83,11 @@ class Normaliser:
             observed = data.observed
             targets = np.where(observed, targets, 0.0)
             weights = torch.from_numpy(observed / observed.mean(axis=(1, 2), keepdims=True))
+        if base is not None and (zero := _zero_channels(targets, data.observed)).any():
+            # A likelihood would gain without end from them, and neglect the others.
+            counted = data.observed & ~zero
+            shares = counted.mean(axis=(1, 2), keepdims=True)
+            weights = torch.from_numpy(counted / np.where(shares > 0, shares, 1))
         batch = self.batch(data.query, base)
         return replace(batch, targets=torch.from_numpy(targets), weights=weights)
 
@@ -138,6 +151,13 @@ def _on_meshes(coords: Array, domain: Domain) -> Points:
         None if real.all() else torch.from_numpy(real),
         MeshPlaces(domain.meshes, runs, places % domain.meshes.size),
     )
+
+
+def _zero_channels(values: Array, observed: Array) -> Array:
+    """Those that are 0 throughout, such as the third component of a vector in a plane; none, if
+    all are."""
+    zero = ~values.any(axis=(0, 1), where=observed) & observed.any(axis=(0, 1))
+    return np.asarray(zero & ~zero.all())
 
 
 def _targets(data: OperatorData, base: Prediction | None) -> Array:

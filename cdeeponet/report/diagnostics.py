@@ -1,6 +1,7 @@
 """Pictures of many functions at once: coverage, width, training and unfamiliar inputs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -64,10 +65,13 @@ def _on_one_mesh(figure: FigureBase, plot: PlotData, shown: dict[str, Array]) ->
         means, when = nan_mean(fields[:, near], 2), f"{when}, on the first shape"
     else:
         means = nan_mean(fields.reshape(len(shown), len(rows), -1), 1)
-    drawing = Drawing.of(mesh)
+    drawing = Drawing.of(mesh, means[0])
     for panel, title, values in zip(drawing.panels(figure, len(shown)), shown, means, strict=True):
-        colours = "cividis" if title.startswith("share") else "Blues"
-        drawing.draw(panel, values, {}, plot.space_axes, cmap=colours)
+        style: dict[str, Any] = {"cmap": "Blues", "vmin": 0}
+        if title.startswith("share"):
+            lowest = np.fmin.reduce(values, initial=max(0, 1 - 3 * plot.band.alpha))
+            style = {"cmap": "cividis", "vmin": lowest, "vmax": 1}
+        drawing.draw(panel, values, {}, plot.space_axes, **style)
         panel.set_title(title + when)
 
 

@@ -12,7 +12,7 @@ from matplotlib.figure import FigureBase
 from matplotlib.ticker import MaxNLocator
 from mpl_toolkits.mplot3d.art3d import Line3DCollection, Poly3DCollection
 
-from cdeeponet.data.arrays import Array, evenly_spaced
+from cdeeponet.data.arrays import Array, evenly_spaced, nan_mean
 from cdeeponet.data.meshes.cells import Pieces
 from cdeeponet.data.meshes.geometry import outer_facets
 from cdeeponet.data.meshes.mesh import CELLS, Mesh
@@ -20,7 +20,7 @@ from cdeeponet.data.meshes.mesh import CELLS, Mesh
 _MOST_DOTS = 50_000
 _SHADE = 0.25
 """How much darker a face is when it is seen edge on."""
-_ELEVATION, _AZIMUTH = 25, -55
+_ELEVATION, _TURN = 25, 55
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +32,13 @@ class Drawing:
     """The two or three coordinates that are drawn. In space, the last points upwards."""
     pieces: list[Pieces]
     """Polygons or lines. None for a cloud of points."""
+    azimuth: float
+    """From which it is seen in space, in degrees."""
 
     @classmethod
-    def of(cls, mesh: Mesh) -> "Drawing":
-        """A solid shows its outer faces, or only its top if it is one cell thick."""
+    def of(cls, mesh: Mesh, values: Array) -> "Drawing":
+        """It is seen from the side where these values stand out most. A solid shows its outer
+        faces, or only its top if it is one cell thick."""
         nodes, cells = mesh.nodes, mesh.cells
         low, high = nodes.min(axis=0), nodes.max(axis=0)
         rounding = 1e-6 * (high - low).max()
@@ -44,8 +47,11 @@ class Drawing:
         axes = [axis for axis in range(len(low)) if len(low) == 2 or axis not in flat]
         if len(axes) == 3 and (high - low)[2] > 1.5 * (high - low)[:2].max():
             axes = [2, 0, 1]  # a tall body lies on its side
+        peak = np.nan_to_num(np.abs(values - nan_mean(values, 0))).argmax()
+        x, y = np.where(mesh.points[peak] < (low + high) / 2, -1, 1)[axes[:2]]
+        azimuth = y * (_TURN if x > 0 else 180 - _TURN)
         if not (cells and cells.dimension):
-            return cls(mesh, axes, [])
+            return cls(mesh, axes, [], azimuth)
         pieces = outer_facets(nodes, cells) if cells.dimension == 3 else list(cells.corners())
         if cells.dimension == 3 and flat:
             on_top = nodes[:, flat[0]] > high[flat[0]] - rounding
@@ -53,7 +59,7 @@ class Drawing:
             pieces = [
                 Pieces(p.owners[top], p.nodes[top]) for p, top in zip(pieces, tops, strict=True)
             ]
-        return cls(mesh, axes, [own for own in pieces if len(own.owners)])
+        return cls(mesh, axes, [own for own in pieces if len(own.owners)], azimuth)
 
     @property
     def in_space(self) -> bool:
@@ -120,7 +126,7 @@ class Drawing:
         low, high = nodes.min(axis=0), nodes.max(axis=0)
         panel.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), zlim=(low[2], high[2]))
         panel.set_box_aspect(high - low)
-        panel.view_init(_ELEVATION, _AZIMUTH)
+        panel.view_init(_ELEVATION, self.azimuth)
         panel.grid(False)
         for axis, extent in zip((panel.xaxis, panel.yaxis, panel.zaxis), high - low, strict=True):
             axis.set_major_locator(MaxNLocator(max(1, round(4 * extent / (high - low).max()))))
@@ -139,7 +145,7 @@ class Drawing:
         faces, rgba = np.concatenate(corners), np.concatenate(shown)
         if self.mesh.dimension == 1:
             return Line3DCollection(faces, colors=rgba, linewidth=3)
-        rgba[:, :3] *= 1 - _SHADE * (1 - _facing(faces))[:, None]
+        rgba[:, :3] *= 1 - _SHADE * (1 - _facing(faces, self.azimuth))[:, None]
         return Poly3DCollection(faces, facecolors=rgba, edgecolors=rgba, linewidth=0.2)
 
     def _of_pieces(self, values: Array, pieces: Pieces) -> Array:
@@ -151,9 +157,9 @@ def _fans(polygons: Array) -> list[Array]:
     return [polygons[:, [0, place, place + 1]] for place in range(1, polygons.shape[1] - 1)]
 
 
-def _facing(triangles: Array) -> Array:
+def _facing(triangles: Array, azimuth: float) -> Array:
     """From 0 for a face that is seen edge on to 1 for one that is seen square."""
-    up, around = np.radians([_ELEVATION, _AZIMUTH])
+    up, around = np.radians([_ELEVATION, azimuth])
     view = np.array([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
     normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
     return np.asarray(np.abs(normals @ view) / (np.linalg.norm(normals, axis=1) + 1e-300))

@@ -27,7 +27,11 @@ def overview(band: Band, outputs: Any, function: int | None, channel: int) -> Fi
     row = None if function is None else int(function) % count
     most = max(1, _MOST_VALUES // band.domain.size) if row is None else row + 1
     plot = PlotData.of(band, outputs, channel, most)
-    examples = plot.examples() if row is None else {f"One function{plot.share(row)}": row}
+    examples = (
+        plot.examples(band.ids)
+        if row is None
+        else {f"One function{plot.share(row, band.ids)}": row}
+    )
     tall = 2 if band.domain.dimension > 1 and outputs is not None else 1
     heights: list[float] = [tall] * len(examples)
     if row is None:

@@ -90,7 +90,7 @@ def _maps_to_show(
 
 def _on_mesh(figure: FigureBase, plot: PlotData, row: int, fields: list[Array]) -> None:
     mesh, when, (truth, center, lower, upper) = plot.on_mesh(row, *fields)
-    drawing, shown = Drawing.of(mesh), _maps_to_show(plot, truth, center, lower, upper)
+    drawing, shown = Drawing.of(mesh, center), _maps_to_show(plot, truth, center, lower, upper)
     unbounded = np.isinf(upper - lower)
     marks = {_HALF_WIDTH: {SAND: unbounded}, _ERROR: {RED: (truth < lower) | (truth > upper)}}
     for panel, title in zip(drawing.panels(figure, len(shown)), shown, strict=True):

@@ -161,10 +161,11 @@ def _meshes() -> dict[str, cd.OperatorData]:
 
     rng, found = np.random.default_rng(0), {}
     square, sizes = rng.random((60, 2)), rng.uniform(1, 2, size=(40, 2))
-    for label, counts in {
+    kinds: dict[str, Any] = {
         "moving nodes": [60] * 40,
         "own meshes": rng.integers(30, 60, 40),
-    }.items():
+    }
+    for label, counts in kinds.items():
         meshes = [
             cd.Mesh(square[:count] * size, Delaunay(square[:count]).simplices)
             for count, size in zip(counts, sizes, strict=True)

@@ -73,6 +73,84 @@ def test_a_table_that_cannot_be_joined_surely_is_refused(columns, cause):
         cd.read(pd.DataFrame(columns | {"force": loads}), "runs")
 
 
+@pytest.mark.parametrize(
+    ("files", "cases", "expected"),
+    [
+        (["case_2/solution_1"], [1, 2], [2]),
+        (["case_1/step_340", "case_2/step_512"], [2, 1], [1, 2]),
+        (["aoa_-1", "aoa_-2", "aoa_1"], [-2, -1, 1, 2], [-1, -2, 1]),
+        (["part-1", "part-2"], [-1, 1, 2], [1, 2]),
+        (["try_2/solution_1"], [1, 2], "No column"),
+        (["load_10", "load_20"], list(range(1, 21)), "No column"),
+        (["m_0.1", "m_0.2", "m_0.3"], [1, 2, 3], "No column"),
+        (["case_1", "case_2", "case_2_old"], [1, 2], "case_2, case_2_old have the same number"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:Left out")
+def test_a_number_in_a_name_is_joined_only_where_it_is_sure(files, cases, expected):
+    nodes, cells = rectangle()
+    for name in files:
+        write(f"runs/{name}.vtu", grid_of(nodes, cells, at_nodes={"u": nodes[:, 0]}))
+    table = pd.DataFrame({"case": cases, "k": np.add(cases, 0.5)})
+    if isinstance(expected, str):
+        with pytest.raises(cd.DataError, match=expected):
+            cd.read(table, "runs", inputs="k")
+    else:
+        assert sorted(cd.read(table, "runs", inputs="k").query.flat()[:, 0] - 0.5) == sorted(
+            expected
+        )
+        assert cd.read(table, "runs", inputs="k").ids[0].startswith(min(files)[:4])
+
+
+def test_a_table_that_contradicts_the_files_is_refused_but_other_units_are_not():
+    loads, *_ = write_runs("runs", 8)
+    assert len(cd.read(pd.DataFrame({"run": range(8), "load": 1000 * loads}), "runs")) == 8
+    with pytest.raises(cd.DataError, match="disagree about load"):
+        cd.read(pd.DataFrame({"run": range(8), "load": loads[::-1]}), "runs")
+
+
+def test_inputs_and_meshes_of_different_runs_are_refused():
+    write_runs("runs", 25)
+    data = cd.read("runs", inputs="load")
+    calibrated = cd.calibrate(cd.wrap(shapes.rough_model), data)
+    with pytest.raises(cd.DataError, match="those of the meshes"):
+        calibrated.predict(data.inputs, data.coords[::-1])
+
+
+def test_a_field_is_not_replaced_by_one_in_other_letters_or_with_other_components():
+    nodes, cells = rectangle()
+    for row in range(5):
+        fields = {"P": 100 + nodes[:, 0], "S": nodes} | ({} if row == 1 else {"p": nodes[:, 0]})
+        grid = grid_of(nodes, cells, at_nodes=fields, whole={"k": float(row)})
+        for place, name in enumerate(["S11", "S22"][:: -1 if row == 3 else 1]):
+            grid.GetPointData().GetArray("S").SetComponentName(place, name)
+        write(f"runs/r{row}.vtu", grid)
+    with pytest.warns(
+        cd.CdeeponetWarning, match=r"r1 \(it has k, P.*r3 \(it has k, p, S of S22, S11"
+    ):
+        data = cd.read("runs", inputs="k", outputs=["p", "S"])
+    assert data.names.channels == ("p", "S11", "S22") and data.values.max() == 1
+
+
+def test_hidden_cells_are_no_data_and_strips_are_triangles():
+    nodes, cells = rectangle()
+    hidden = np.arange(len(cells)) < 7
+    fields = {"p": np.where(hidden, -1e5, 1.0), "vtkGhostType": np.uint8(32) * hidden}
+    write("a.vtu", grid_of(nodes, cells, at_cells=fields, whole={"k": 1.0}))
+    assert cd.read("a.vtu", inputs="k").outputs.tolist() == [[1] * (len(cells) - 7)]
+    write("b.vtu", grid_of(nodes, [[0, 6, 1, 7, 2, 8]], 6, {"p": nodes[:, 0]}, whole={"k": 1.0}))
+    assert cd.read("b.vtu", inputs="k").domain.measure.sum() == pytest.approx(2 / 25)
+
+
+def test_a_run_that_never_started_is_left_out_and_a_restart_counts_once():
+    for row, times in enumerate([[0, 1, 2], [0], [0, 1, 1, 2], [0, 1, 2], [0, 1]]):
+        write_series(f"r{row}", 1 + row, times)
+    with pytest.warns(cd.CdeeponetWarning) as warnings:
+        data = cd.read("runs", inputs="load", outputs="T", times="last")
+    assert data.ids.tolist() == ["r0", "r2", "r3", "r4"] and data.outputs[1].max() == 6
+    assert "r1 (it has" in str(warnings[0].message) and "earlier: r4" in str(warnings[1].message)
+
+
 def test_a_table_of_results_in_the_folder_is_no_input():
     _, _, _, stresses = write_runs("runs", 5)
     pd.DataFrame({"run": range(5), "peak": map(max, stresses)}).to_csv(
@@ -135,7 +213,6 @@ def test_series_go_in_and_come_out_and_a_run_that_stopped_early_is_named(cli):
         write_series(f"r{row}", load, [0, 0.5, 2][: 2 if row == 4 else 3])
     result = cli("run", "runs", "--inputs", "load", "--outputs", "T", "--model", "gp", "--out", "o")
     assert "r4 (it has" in result.stderr
-    assert cd.read("runs", inputs="load", outputs="T", times="last").shape == (30, 36)
     cli("predict", "o/model.zarr.zip", "runs/r29.pvd", "--out", "b.vtu")
     steps = list(ElementTree.parse("b/r29.pvd").iter("DataSet"))
     assert [float(step.get("timestep")) for step in steps] == [0, 0.5, 2]

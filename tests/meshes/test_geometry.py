@@ -15,7 +15,7 @@ SHEAR = np.array([[1.0, 0.3, 0.1], [0.0, 2.0, 0.2], [0.0, 0.0, 0.5]])
 
 
 @pytest.mark.parametrize(
-    "kind", [5, 9, 22, 23, 28, 69, 70, 10, 12, 13, 14, 24, 25, 26, 27, 42, 71, 72]
+    "kind", [5, 9, 22, 23, 28, 69, 70, 10, 12, 13, 14, 16, 24, 25, 26, 27, 42, 71, 72]
 )
 def test_a_box_of_each_type_of_cell_has_its_size_and_its_boundary(kind):
     source = vtkCellTypeSource(cell_type=kind, blocks_dimensions=(2, 3, 4))
@@ -28,7 +28,7 @@ def test_a_box_of_each_type_of_cell_has_its_size_and_its_boundary(kind):
     assert mesh.boundary.sizes @ outwards == pytest.approx(mesh.dimension * size)  # by Gauss
 
 
-@pytest.mark.parametrize("kind", [10, 12, 13, 14, 42])
+@pytest.mark.parametrize("kind", [10, 12, 13, 14, 15, 16, 42])
 def test_sheared_solids_have_the_volumes_that_vtk_finds(kind):
     source = vtkCellTypeSource(cell_type=kind, blocks_dimensions=(2, 2, 2))
     source.Update()

@@ -93,6 +93,18 @@ def test_times_vectors_fields_and_clouds_of_points_are_learned():
     assert not calibrated.center({"source": sources[60:]}, nodes[60:])[0, :, 0, 2].any()
 
 
+def test_the_zero_component_of_a_vector_in_a_plane_costs_the_others_nothing():
+    loads, nodes, cells, stresses = shapes.runs(100)
+    widths = []
+    for vector in ([1, -2], [1, -2, 0]):
+        outputs = [np.outer(own, vector) for own in stresses]
+        train, cal, test = cd.OperatorData(loads, nodes, outputs, cells=cells).split(50, 30, 20)
+        calibrated = cd.calibrate(cd.fit(train, steps=150), cal, guarantee="simultaneous")
+        widths.append(calibrated.evaluate(test).width_by_channel)
+    assert widths[1][0] < 2 * widths[0][0]
+    assert widths[1][2] < 0.05 * widths[1][0]
+
+
 @pytest.mark.parametrize("model", ["auto", "kernel"])
 def test_moving_nodes_are_an_input_on_a_reference_mesh(model, tmp_path):
     train, cal, test = shapes.data(100, moving=True).split(50, 25, 25)

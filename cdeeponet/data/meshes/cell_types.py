@@ -21,12 +21,14 @@ def _solid(*faces: tuple[int, ...]) -> CellType:
     return CellType(3, tuple(range(1 + max(map(max, faces)))), faces)
 
 
+def _prism(sides: int) -> CellType:
+    around = [(k, (k + 1) % sides, sides + (k + 1) % sides, sides + k) for k in range(sides)]
+    return _solid(tuple(range(sides)), tuple(range(sides, 2 * sides)), *around)
+
+
 _TETRAHEDRON = _solid((0, 1, 3), (1, 2, 3), (2, 0, 3), (0, 2, 1))
-_HEXAHEDRON = _solid(
-    (0, 4, 7, 3), (1, 2, 6, 5), (0, 1, 5, 4), (3, 7, 6, 2), (0, 3, 2, 1), (4, 5, 6, 7)
-)
+_HEXAHEDRON = _prism(4)
 _VOXEL = _solid((0, 4, 6, 2), (1, 3, 7, 5), (0, 1, 5, 4), (2, 6, 7, 3), (0, 2, 3, 1), (4, 5, 7, 6))
-_WEDGE = _solid((0, 1, 2), (3, 5, 4), (0, 3, 4, 1), (1, 4, 5, 2), (2, 5, 3, 0))
 _PYRAMID = _solid((0, 3, 2, 1), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4))
 
 # A cell of higher order lists its corners first, and is measured as if its sides were straight.
@@ -42,8 +44,10 @@ CELL_TYPES: dict[int, CellType] = {
     **dict.fromkeys((HEXAHEDRON, QUADRATIC_HEXAHEDRON, TRIQUADRATIC_HEXAHEDRON), _HEXAHEDRON),
     **dict.fromkeys((33, 72), _HEXAHEDRON),
     11: _VOXEL,
-    **dict.fromkeys((WEDGE, 26, 31, 32, 73), _WEDGE),
+    **dict.fromkeys((WEDGE, 26, 31, 32, 73), _prism(3)),
     **dict.fromkeys((PYRAMID, 27, 37), _PYRAMID),
+    15: _prism(5),
+    16: _prism(6),
     POLYHEDRON: CellType(3),  # whose faces are listed with it
 }
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array, Rows
+from cdeeponet.data.ids import Ids
 from cdeeponet.data.meshes.cells import Cells
 from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.data.meshes.summary import Summary
@@ -36,6 +37,8 @@ class Meshes(Sequence[Mesh]):
         """`P`, to which arrays are padded. A part keeps that of the whole."""
         self.shared_cells: Cells | None = first.cells if same_cells else None
         """If only the nodes move, in the whole data set: the cells that all runs have."""
+        self.ids: Ids | None = None
+        """What the runs are called, if they came from files."""
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -60,7 +63,7 @@ class Meshes(Sequence[Mesh]):
     def take(self, rows: Rows) -> "Meshes":
         """Those of some runs, without reading any."""
         part = copy.copy(self)
-        part._rows = self._rows[rows]
+        part._rows, part.ids = self._rows[rows], self.ids and self.ids.take(rows)
         part.summary = Summary(*(column[rows] for column in self.summary))
         return part
 

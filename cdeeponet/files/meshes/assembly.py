@@ -1,5 +1,6 @@
 """`read` for mesh files."""
 
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -35,8 +36,9 @@ def assemble(options: Options) -> OperatorData:
     if left_out:
         data.notes["Left out"] = left_out
         warn(f"Left out {left_out}.")
-    if missing := sum(entry.missing for entry in study.folder.entries.values()):
+    if missing := sum(header.missing for header in study.folder.headers.values()):
         warn(f"{missing} values of {data.names.outputs} in {study.source} are missing, and masked.")
+    _warn_of_times(study)
     if unasked := {name: why for name, why in unused.items() if why}:
         warn(f"Not used: {notes.with_reasons(unasked)}.")
     return data
@@ -67,8 +69,8 @@ def _data(study: Study) -> OperatorData:
         require_same_times(times, (schema.meshes or schema.grid).times)  # type: ignore[union-attr]
     inputs = schema.aligned_inputs(study.offer())[0] if schema else study.inputs()
     if inputs is None and isinstance(space, Mesh):
-        runs = f"All {len(folder.entries)} runs in {study.source} have the same mesh"
-        if len(folder.entries) == 1:
+        runs = f"All {len(folder.headers)} runs in {study.source} have the same mesh"
+        if len(folder.headers) == 1:
             runs = f"{study.source} holds one run that can be used"
         tables = "".join(f" Of {name}: {why}." for name, why in study.passed_over.items() if why)
         raise DataError(
@@ -77,11 +79,11 @@ def _data(study: Study) -> OperatorData:
             f"parameters first.{tables}"
         )
     outputs = folder.outputs(len(space) if isinstance(space, Mesh) else space.size)
-    has_gaps = any(entry.missing for entry in folder.entries.values())
+    has_gaps = any(header.missing for header in folder.headers.values())
     return OperatorData(
         inputs,
         space if times is None else (times, space),
-        Labelled(outputs, ids=study.ids),
+        Labelled(outputs, ids=study.folder.ids),
         mask=derived(lambda part: ~np.isnan(part), [outputs]) if has_gaps else None,
         equal_inputs=options.equal_inputs or (schema.equal_inputs if schema else None),
         low_fidelity=options.low_fidelity,
@@ -90,33 +92,55 @@ def _data(study: Study) -> OperatorData:
 
 
 def _names(study: Study, data: OperatorData, unused: tuple[str, ...], finished_only: bool) -> Names:
-    fields, labels = study.folder.first.fields, study.label_keys
-    bare = [(name.rpartition("/")[2], width) for name, width in fields]
-    channels = [own for name, width in bare for own in _components(name, width)]
+    header, labels = study.folder.first, study.label_keys
+    fields, named = header.widths, header.components
+    channels = [own for key, width in fields for own in _channels(key, width, named.get(key, ()))]
     inputs = [*(study.design.keys if study.design else ()), *study.keys_in_files]
     return replace(
         Names(**labels),  # type: ignore[arg-type]
         inputs=study.schema.names.inputs if study.schema else tuple(inputs),
-        outputs=",".join(name for name, _ in bare),
+        outputs=",".join(key.rpartition("/")[2] for key, _ in fields),
         coords=("t", "x", "y", "z")[data.domain.times is None :][: data.domain.dimension],
         channels=tuple(channels) if len(channels) > 1 else (),
-        ids=study.ids.name,
+        ids=study.folder.ids.name,
         unused=unused,
         finished_only=finished_only,
-        reading={"fields": fields, "times": study.options.times},
+        reading={
+            "fields": fields,
+            "components": tuple(named.items()),
+            "times": study.options.times,
+        },
     )
 
 
-def _components(name: str, width: int) -> list[str]:
+def _channels(key: str, width: int, components: tuple[str, ...]) -> list[str]:
+    name = key.rpartition("/")[2]
     if width == 1:
         return [name]
+    if components:
+        return [own if own.startswith(name) else f"{name}_{own}" for own in components]
     return [f"{name}_{own}" for own in ("xyz"[:width] if width <= 3 else range(width))]
+
+
+def _warn_of_times(study: Study) -> None:
+    """Of runs that may have stopped early, and of inputs that may only start later."""
+    headers = study.folder.headers
+    if len(headers) < 2 or all(len(own.file_times) < 2 for own in headers.values()):
+        return
+    ends = {name: max(own.file_times, default=0.0) for name, own in headers.items()}
+    ((usual, count),) = Counter(ends.values()).most_common(1)
+    if 2 * count > len(ends) and (early := [name for name, end in ends.items() if end < usual]):
+        warn(f"Most runs end at the time {usual:g}, but these end earlier: {listed(early, 20)}.")
+    for key in study.keys_in_files:
+        if (values := study.folder.numbers(key)) is not None and (values == values[0]).all():
+            warn(f"{key} is the same in every run at the first time, which is when it is read.")
 
 
 def _unused(study: Study) -> dict[str, str]:
     used = {folded(key.rpartition("/")[2]) for key in (*study.wanted.inputs, *study.wanted.outputs)}
     found = {name: "" for name in study.example.names if folded(name) not in used}
     if study.design and (study.design.keys or not study.options.inputs):
+        found = {name: why for name, why in found.items() if not study.design.side.has(name)}
         found |= study.design.side.unused()
     return found | study.passed_over
 

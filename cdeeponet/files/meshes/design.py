@@ -9,11 +9,9 @@ import numpy as np
 
 from cdeeponet.data.ids import Ids, join
 from cdeeponet.data.matching import folded, listed
-from cdeeponet.data.tables.id_column import can_hold_ids, id_columns
-from cdeeponet.data.tables.table import Table
-from cdeeponet.errors import CdeeponetError, DataError, unknown
+from cdeeponet.errors import CdeeponetError, DataError
 from cdeeponet.files.formats import tables_in
-from cdeeponet.files.meshes.formats import SUFFIXES
+from cdeeponet.files.meshes.joining import column_of_names, keys_in
 from cdeeponet.files.options import Options, joined_keys
 from cdeeponet.files.tables.opening import open_tables
 from cdeeponet.files.tables.side import TableSide
@@ -33,7 +31,7 @@ class Design:
     def of(cls, source: Any, paths: dict[str, Path], options: Options) -> "Design":
         """Raises `DataError` unless one of its columns names the files."""
         (table,), _ = open_tables(source, options.for_files, ("inputs",))
-        column, of_files = _column_of_names(table, paths, options.ids)
+        column, of_files = column_of_names(table, paths, options.ids, options.schema is not None)
         bare = Options(source, schema=options.schema)
         holds = TableSide(table, bare, ("inputs",)).has
         keys = [key for key in joined_keys(options.inputs, holds) if holds(key)]
@@ -41,11 +39,34 @@ class Design:
         side = TableSide(table, replace(bare, inputs=keys, ids=column, **labels), ("inputs",))
         if side.is_long or side.ids is None:
             raise DataError(f"{table.source} needs one row for each run, but {column} repeats.")
-        spellings = _keys_in(side.ids.values, of_files)
-        pairs = join(Ids(spellings, column), Ids(of_files, "the names of the files"))
+        in_table = keys_in(side.ids.values, of_files)
+        if len(np.unique(in_table, equal_nan=False)) < len(in_table):
+            raise DataError(f"Several rows of {table.source} name the same file in {column}.")
+        rows = np.flatnonzero(in_table == in_table)  # a cell that is no number names no file
+        pairs = join(Ids(in_table[rows], column), Ids(of_files, "the names of the files"))
         assert pairs is not None
         names = list(paths)
-        return cls(side, {names[file]: row for row, file in zip(*pairs, strict=True)}, keys)
+        return cls(side, {names[file]: rows[row] for row, file in zip(*pairs, strict=True)}, keys)
+
+    def require_agreement(self, field_data: dict[str, dict[str, float]]) -> None:
+        """Where the runs' files hold a number that the table has too, in whatever units, both must
+        rise together. If they do not, rows and files are mixed up."""
+        table, names = self.side.table, list(field_data)
+        for key in set.intersection(*map(set, field_data.values())):
+            column = table.finder.get(key)
+            if column is None or table.columns[column].dtype.kind not in "iuf" or len(names) < 3:
+                continue
+            ours = np.asarray(self.side.runs.parameter(column, False))[
+                [self.rows[n] for n in names]
+            ]
+            theirs = np.array([field_data[name][key] for name in names])
+            if np.ptp(ours) > 0 and np.ptp(theirs) > 0 and np.corrcoef(ours, theirs)[0, 1] < 0.99:
+                place = np.abs(ours - theirs).argmax()
+                raise DataError(
+                    f"{table.source} and the mesh files disagree about {key}: for {names[place]} "
+                    f"it has {ours[place]:g}, but the file has {theirs[place]:g}. Check that its "
+                    "rows name the right files."
+                )
 
     def without_a_file(self) -> list[str]:
         """The runs that it lists, and for which there is no mesh file."""
@@ -75,49 +96,3 @@ def design_in(
             f"{listed(list(found))}. Give that one first, and the mesh files second."
         )
     return next(iter(found.values()), None), unused
-
-
-def _column_of_names(table: Table, paths: dict[str, Path], ids: str | None) -> tuple[str, Any]:
-    """The column that fits most files, and the files' keys in the form in which it has them."""
-    if ids and not table.finder.get(ids):
-        raise DataError(f"{table.source}: {unknown('column', ids, table.columns)}")
-    texts = [name for name, own in table.columns.items() if own.dtype.kind not in "biuf"]
-    columns = [str(table.finder.get(ids))] if ids else [*texts, *id_columns(table)]
-    best, most = None, 0
-    for column in (name for name in columns if can_hold_ids(table, name)):
-        for keys in _forms_of(paths):
-            count = np.isin(keys, _keys_in(np.asarray(table.labels(column)), keys)).sum()
-            if count > most:
-                best, most = (column, keys), count
-    if best is None:
-        raise DataError(
-            f"No column of {table.source} has the names of the mesh files, such as "
-            f"{next(iter(paths))}. Add one, so that each row is sure to meet its own file."
-        )
-    return best
-
-
-def _forms_of(paths: dict[str, Path]) -> list[Any]:
-    """Ways to tell the files apart: by their names, their stems, or the number that varies."""
-    forms: list[list[Any]] = [list(map(folded, paths))]
-    forms.append([folded(name.rpartition("/")[2]) for name in paths])
-    forms.append([folded(path.parent.name) for path in paths.values()])
-    numbers = [re.findall(r"\d+", name) for name in paths]
-    if len(set(map(len, numbers))) == 1:
-        varying = [own for own in zip(*numbers, strict=True) if len(set(own)) > 1 or len(own) == 1]
-        forms += [list(map(int, own)) for own in varying if len(varying) == 1]
-    return [np.array(form) for form in forms if len(set(form)) == len(form)]
-
-
-def _keys_in(cells: Any, of_files: Any) -> Any:
-    """A table's cells in the form of these keys. A cell may hold more of a path than they do."""
-    if of_files.dtype.kind == "i":
-        texts = [str(own).strip().removesuffix(".0") for own in cells]
-        return np.array([int(own) if own.isdigit() else -1 - row for row, own in enumerate(texts)])
-    known, found = set(of_files.tolist()), []
-    for cell in cells:
-        text = folded(cell).replace("\\", "/").strip("/")
-        parts = (text.rpartition(".")[0] if text.endswith(SUFFIXES) else text).split("/")
-        spans = [(a, b) for b in range(len(parts), 0, -1) for a in range(b)]
-        found.append(next((k for a, b in spans if (k := "/".join(parts[a:b])) in known), text))
-    return np.array(found)

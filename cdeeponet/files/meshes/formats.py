@@ -37,11 +37,14 @@ class MeshFile:
     def __init__(self, path: Path) -> None:
         self.path, self._series = path, path.suffix.lower() == SERIES
         if self._series:
-            entries = ElementTree.parse(path).iter("DataSet")
-            self._files = [
-                (float(e.get("timestep", 0)), path.parent / e.attrib["file"]) for e in entries
-            ]
-            self.times = sorted({time for time, _ in self._files})
+            # After a restart a time is listed again, and the later entry counts.
+            self._files = {
+                (float(own.get("timestep", 0)), own.get("group"), own.get("part")): own.attrib[
+                    "file"
+                ]
+                for own in ElementTree.parse(path).iter("DataSet")
+            }
+            self.times = sorted({key[0] for key in self._files})
             return
         with raising_errors(expected=_END):
             self._reader = _reader_of(path)
@@ -51,7 +54,8 @@ class MeshFile:
     def blocks(self, time: float | None) -> list[Any]:
         """Valid until they are asked for at another time."""
         if self._series:
-            return [block for own, path in self._files if own == time for block in _listed(path)]
+            names = [name for key, name in self._files.items() if key[0] == time]
+            return [block for name in names for block in _listed(self.path.parent / name)]
         with raising_errors(expected=_END):
             self._reader.Update() if time is None else self._reader.UpdateTimeStep(time)
         return leaves_of(self._reader.GetOutputDataObject(0))

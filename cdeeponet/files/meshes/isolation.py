@@ -65,7 +65,7 @@ def _stop(worker: "subprocess.Popen[bytes]") -> None:
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing that is printed gets among the answers
-    while sys.stdin.buffer.peek(1):
+    while True:  # until the other process ends, and with it the input
         folder, read, arguments = pickle.load(sys.stdin.buffer)
         os.chdir(folder)
         try:

@@ -56,6 +56,8 @@ def named_runs_in(source: Any) -> dict[str, Path]:
             f"run, such as '{Path(source) / '*' / paths[-1].name}'."
         )
     names = _distinct_parts(paths)
+    if len(paths) == 1 and Path(source) in paths[0].parents[1:]:  # its folder may be what counts
+        names = [(paths[0].parent.relative_to(source) / names[0]).as_posix()]
     if twice := [name for name, times in Counter(names).items() if times > 1]:
         raise DataError(
             f"{source} has several files for {listed(twice)}. Give a pattern in quotes that "

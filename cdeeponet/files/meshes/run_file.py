@@ -1,6 +1,5 @@
 """One run, from its mesh file."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,17 +7,12 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array
-from cdeeponet.data.matching import Finder, listed
-from cdeeponet.data.meshes.cells import Cells
+from cdeeponet.data.meshes.layout import times_in_words
 from cdeeponet.data.meshes.mesh import CELLS, NODES, Mesh
 from cdeeponet.errors import DataError, FileError
 from cdeeponet.files.meshes.formats import MeshFile
-from cdeeponet.files.meshes.vtk_objects import arrays_in, as_one_grid, nodes_and_cells
+from cdeeponet.files.meshes.state import WHOLE, Field, State, names_of
 from cdeeponet.paths import reading
-
-WHOLE = "run"
-"""The place of VTK's field data, which belongs to no node or cell."""
-_BOOKKEEPING = ("TIME", "TimeValue", "CYCLE", "ElementBlockIds", "ispatch", "issurface")
 
 
 @dataclass(frozen=True)
@@ -35,54 +29,33 @@ class Wanted:
 
 
 @dataclass(frozen=True, eq=False)
+class Header:
+    """All that is known of a run but its large arrays."""
+
+    form: str
+    """Its fields, cells and times in words. All runs must agree in this."""
+    widths: tuple[tuple[str, int], ...]
+    """The key of each output, and its number of components."""
+    components: dict[str, tuple[str, ...]]
+    """By key, for the inputs and outputs whose components have names."""
+    times: Array | None
+    """Of its outputs, if they have several."""
+    file_times: list[float]
+    numbers: dict[str, Array]
+    """Those inputs that belong to the whole run, or are the same all over its mesh."""
+    field_data: dict[str, float]
+    """Its single numbers, whether or not they are inputs."""
+    missing: int
+    """How many of its outputs are NaN."""
+
+
+@dataclass(frozen=True, eq=False)
 class Run:
+    header: Header
     mesh: Mesh
     """With the inputs that lie on it."""
-    numbers: dict[str, Array]
-    """The inputs that belong to the whole run."""
-    outputs: Array | None
-    """`(points, channels)`, after an axis of any times."""
-    fields: tuple[tuple[str, int], ...]
-    """The name of each output, and its number of components."""
-    times: Array | None
-
-
-class State:
-    """The blocks of a file at one time as one mesh, with its arrays by their keys.
-
-    Of several blocks, it takes those of the largest dimension among those that have the fields.
-    """
-
-    def __init__(self, blocks: list[Any], fields: tuple[str, ...], dimension: int | None) -> None:
-        if not blocks:
-            raise DataError("it holds no mesh")
-        arrays = [_arrays_of(block) for block in blocks]
-        has = [all(_key_among(own, name) for name in fields) for own in arrays]
-        blocks = [block for block, own in zip(blocks, has, strict=True) if own or not any(has)]
-        dimensions = [block.GetMaxSpatialDimension() for block in blocks]
-        chosen = dimension if dimension in dimensions else max(dimensions)
-        blocks = [block for block, own in zip(blocks, dimensions, strict=True) if own == chosen]
-        self._grid = as_one_grid(blocks)
-        self.arrays = _arrays_of(self._grid) | _of_the_whole(blocks[0])
-        """By keys such as "nodes/p", "cells/p" and "run/load"."""
-
-    def nodes_and_cells(self) -> tuple[Array, Cells | None]:
-        return nodes_and_cells(self._grid)
-
-    def field(self, name: str, at: str | None = None) -> tuple[str, Array]:
-        """Its place and its values. Raises `DataError` if there is none that fits the mesh."""
-        key = (at and _key_among(self.arrays, f"{at}/{name}")) or _key_among(self.arrays, name)
-        if key is None:
-            raise DataError(
-                f"it has no field {name!r}, only {listed(_names_of(self.arrays), 30) or 'a mesh'}"
-            )
-        place, values = key.partition("/")[0], self.arrays[key]
-        counts = {NODES: self._grid.GetNumberOfPoints(), CELLS: self._grid.GetNumberOfCells()}
-        if len(values) != counts.get(place, len(values)):
-            raise DataError(
-                f"its field {name!r} has {len(values)} values for {counts[place]} {place}"
-            )
-        return place, values
+    outputs: Array
+    """`(points, channels)`, after an axis of any times. Empty if none were wanted."""
 
 
 @dataclass(frozen=True)
@@ -91,12 +64,12 @@ class Overview:
 
     mesh: str
     arrays: dict[str, str]
-    """The shape and type of each, by the keys of `State.arrays`."""
+    """The shape and type of each, by the keys of `State.fields`."""
     times: list[float]
 
     @property
     def names(self) -> list[str]:
-        return _names_of(self.arrays)
+        return names_of(self.arrays)
 
 
 def overview_of(path: Path) -> Overview:
@@ -108,7 +81,7 @@ def overview_of(path: Path) -> Overview:
             mesh = Mesh(*state.nodes_and_cells())
         except DataError as error:
             raise FileError(f"{path}: {str(error).rstrip('.')}.") from None
-    arrays = {key: f"{own.shape} {own.dtype}" for key, own in state.arrays.items()}
+    arrays = {key: f"{own.values.shape} {own.values.dtype}" for key, own in state.fields.items()}
     return Overview(mesh.description, arrays, file.times)
 
 
@@ -116,72 +89,90 @@ def read_run(path: Path, wanted: Wanted) -> Run:
     """Inputs come from its first time. Raises `FileError` or `DataError` with the cause."""
     with reading(path, "a mesh file"):
         file, kind = MeshFile(path), wanted.kind or {}
-        all_times: list[Any] = file.times or [None]
-
-        def state(time: float | None, fields: tuple[str, ...]) -> State:
-            return State(file.blocks(time), fields, kind.get("dimension"))
-
-        first = state(all_times[0], wanted.outputs or tuple(kind.get("fields", ())))
+        needed = wanted.outputs or tuple(kind.get("fields", ()))
+        first = State(file.blocks(min(file.times, default=None)), needed, kind.get("dimension"))
         nodes, cells = first.nodes_and_cells()
-        inputs = {name: first.field(name, kind.get("at")) for name in wanted.inputs}
-        times = all_times[-1:] if wanted.last_only else all_times
-        if len(times) > 1 and not all(_key_among(first.arrays, own) for own in wanted.outputs):
-            times = times[1:]  # a solver may write no results for the start
-        at, fields, outputs = kind.get("at", NODES), (), []
-        for time in times if wanted.outputs else ():
-            later = first if time == all_times[0] else state(time, wanted.outputs)
-            if later is not first and not np.array_equal(later.nodes_and_cells()[0], nodes):
-                raise DataError("its mesh changes with time, which is not supported")
-            at, fields, values = _outputs_in(later, wanted.outputs, kind.get("at"))
-            outputs.append(values)
-    on_mesh = {name: values for name, (place, values) in inputs.items() if place != WHOLE}
-    numbers = {name: values.ravel() for name, (place, values) in inputs.items() if place == WHOLE}
+        inputs = {key: first.field(key, kind.get("at")) for key in wanted.inputs}
+        times, states = _outputs_over_time(file, first, nodes, wanted)
+    outputs = states[0] if states else {}
+    at = next((own.place for own in outputs.values()), kind.get("at", NODES))
+    on_mesh = {key: own.values for key, own in inputs.items() if own.place != WHOLE}
     mesh = Mesh(_with_coordinates(nodes, kind.get("coordinates", 3)), cells, on_mesh, at)
-    if len(outputs) < 2:
-        return Run(mesh, numbers, outputs[0] if outputs else None, fields, None)
-    return Run(mesh, numbers, np.stack(outputs), fields, np.array(times))
+    if not mesh.measure.any():
+        raise DataError(f"its cells have no {mesh.measure_name}")
+    values, fields = _side_by_side(states), inputs | outputs
+    numbers = {key: own.values.ravel() for key, own in inputs.items() if own.place == WHOLE}
+    numbers |= {key: own[0] for key, own in on_mesh.items() if (own == own[0]).all()}
+    only_the_start = bool(wanted.outputs) and file.times == [0]
+    header = Header(
+        _form_of(list(fields.values()), mesh, times, first.blocks_left_out, only_the_start),
+        tuple((key, own.values.shape[1]) for key, own in outputs.items()),
+        {key: own.components for key, own in fields.items() if own.components},
+        times,
+        file.times,
+        numbers,
+        first.single_numbers(),
+        int(np.isnan(values).sum()),
+    )
+    return Run(header, mesh, values)
 
 
-def _outputs_in(state: State, names: tuple[str, ...], at: str | None) -> tuple[str, Any, Array]:
-    """Their place, their names and widths, and their values side by side."""
-    places = {state.field(name, at)[0] for name in names}
-    found = [state.field(name, CELLS if CELLS in places else NODES) for name in names]
-    places = {place for place, _ in found}
+def _outputs_over_time(
+    file: MeshFile, first: State, nodes: Array, wanted: Wanted
+) -> tuple[Array | None, list[dict[str, Field]]]:
+    """The times, if there are several, and the outputs at each."""
+    if not wanted.outputs:
+        return None, []
+    kind = wanted.kind or {}
+    if len(file.times) < 2:
+        return None, [_outputs_in(first, wanted.outputs, kind.get("at"))]
+    times, found = file.times[-1:] if wanted.last_only else file.times, []
+    if len(times) > 1 and not all(map(first.has, wanted.outputs)):
+        times = times[1:]  # a solver may write no results for the start
+    for time in times:
+        state = State(file.blocks(time), wanted.outputs, kind.get("dimension"))
+        found.append(_outputs_in(state, wanted.outputs, kind.get("at")))
+        if not np.array_equal(state.nodes_and_cells()[0], nodes):
+            raise DataError("its mesh changes with time, which is not supported")
+    return np.array(times) if len(times) > 1 else None, found
+
+
+def _outputs_in(state: State, keys: tuple[str, ...], at: str | None) -> dict[str, Field]:
+    at_cells = any(state.field(key, at).place == CELLS for key in keys)
+    found = {key: state.field(key, CELLS if at_cells else NODES) for key in keys}
+    places = {own.place for own in found.values()}
     if WHOLE in places:
         raise DataError("outputs must be fields at the nodes or cells, and no single numbers")
     if len(places) > 1 or (at and places != {at}):
         raise DataError("the outputs must all be at the nodes or all at the cells, in every run")
-    widths = tuple((name, own.shape[1]) for name, (_, own) in zip(names, found, strict=True))
-    return places.pop(), widths, np.concatenate([values for _, values in found], axis=1)
+    return found
+
+
+def _side_by_side(states: list[dict[str, Field]]) -> Array:
+    if not states:
+        return np.empty(0)
+    values = np.array([np.hstack([own.values for own in state.values()]) for state in states])
+    if np.isinf(values).any() or np.isnan(values).all():
+        raise DataError("its outputs are not finite")
+    return values if len(states) > 1 else values[0]
+
+
+def _form_of(
+    fields: list[Field], mesh: Mesh, times: Array | None, blocks_left_out: int, only_the_start: bool
+) -> str:
+    names = []
+    for field in fields:
+        count = field.values.size if field.place == WHOLE else field.values.shape[1]
+        components = ", ".join(field.components) or f"{count} components"
+        names.append(field.name if count == 1 else f"{field.name} of {components}")
+    when = "only the time 0" if only_the_start else times_in_words(times)
+    if times is not None and np.ptp(np.diff(times)) > 1e-4 * np.ptp(times):
+        when += f", with a mean of {times.mean():.5g}"
+    blocks = f" in all blocks but {blocks_left_out}" if blocks_left_out else ""
+    cells = f"cells of {mesh.dimension} dimensions"
+    return f"{', '.join(names) or 'a mesh'} at the {mesh.at}{blocks}, {cells} and {when}"
 
 
 def _with_coordinates(nodes: Array, count: int) -> Array:
     """VTK has three, even for a model that was made from arrays with two."""
     return nodes if nodes[:, count:].any() else nodes[:, :count]
-
-
-def _arrays_of(block: Any) -> dict[str, Array]:
-    parts = {NODES: block.GetPointData(), CELLS: block.GetCellData()}
-    return {
-        f"{at}/{name}": own for at, part in parts.items() for name, own in arrays_in(part).items()
-    }
-
-
-def _of_the_whole(block: Any) -> dict[str, Array]:
-    arrays = arrays_in(block.GetFieldData())
-    return {
-        f"{WHOLE}/{name}": own
-        for name, own in arrays.items()
-        if name not in _BOOKKEEPING and own.dtype != np.int8  # which VTK uses for text
-    }
-
-
-def _names_of(keys: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(key.partition("/")[2] for key in keys))
-
-
-def _key_among(arrays: dict[str, Array], name: str) -> str | None:
-    """In any letter case. Without a place in front, the nodes come before the cells."""
-    finder = Finder(arrays)
-    keys = (name, *(f"{place}/{name}" for place in (NODES, CELLS, WHOLE)))
-    return next(filter(None, map(finder.get, keys)), None)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.ids import Ids
 from cdeeponet.data.intake import LabelledInputs
 from cdeeponet.data.labelled import Labelled
 from cdeeponet.data.matching import folded, listed
@@ -24,7 +23,8 @@ from cdeeponet.files.meshes.design import Design, design_in
 from cdeeponet.files.meshes.folder import Folder
 from cdeeponet.files.meshes.isolation import isolated
 from cdeeponet.files.meshes.listing import folder_of, mesh_paths, named_runs_in
-from cdeeponet.files.meshes.run_file import WHOLE, Overview, Wanted, overview_of
+from cdeeponet.files.meshes.run_file import Overview, Wanted, overview_of
+from cdeeponet.files.meshes.state import WHOLE
 from cdeeponet.files.options import Options, as_list
 
 ALL_TIMES, LAST_TIME = "all", "last"
@@ -111,14 +111,27 @@ class Study:
             }
         folder = Folder.read({n: own for n, own in paths.items() if n not in failures}, self.wanted)
         folder.failures |= failures
-        if folder.failures and not (folder.entries and self.with_outputs):
-            count = "Some" if folder.entries else "All"
+        if folder.failures and not (folder.headers and self.with_outputs):
+            count = "Some" if folder.headers else "All"
             tables = "".join(f" Of {name}: {why}." for name, why in self.passed_over.items() if why)
             raise DataError(
                 f"{count} of the runs in {self.source} cannot be used: {causes(folder.failures)}."
                 + tables
             )
+        if design:
+            design.require_agreement({name: own.field_data for name, own in folder.headers.items()})
+        self._require_components(folder.first.components)
         return folder
+
+    def _require_components(self, found: dict[str, tuple[str, ...]]) -> None:
+        """Where both the model's files and these name them, in the same order."""
+        known = dict(self.schema.names.reading.get("components", ())) if self.schema else {}
+        for key in known.keys() & found.keys():
+            if tuple(known[key]) != found[key]:
+                raise DataError(
+                    f"The components of {key} are {listed(found[key])} in {self.source}, but the "
+                    f"model has {listed(known[key])}."
+                )
 
     @cached_property
     def space(self) -> Mesh | Meshes:
@@ -127,7 +140,7 @@ class Study:
         if self.schema and self.schema.meshes:
             return folder.meshes(self.schema.meshes.fields)
         if self.schema and self.schema.grid and (ours := self.schema.grid.mesh):
-            for name, mesh in zip(folder.entries, meshes, strict=True):
+            for name, mesh in zip(folder.headers, meshes, strict=True):
                 if not mesh.equals(ours):
                     raise DataError(f"The mesh of {name} {another_mesh(mesh, ours)}.")
             return ours
@@ -135,29 +148,25 @@ class Study:
             return meshes[0].with_fields({})
         return folder.meshes([key for key in self.keys_in_files if folder.numbers(key) is None])
 
-    @property
-    def ids(self) -> Ids:
-        return Ids(np.array(list(self.folder.entries)), "file")
-
     def inputs(self) -> LabelledInputs | None:
         """For a model that is yet to be made. None where the meshes are all the input."""
         found = self._in_files()
         if self.design and (self.design.keys or not self.options.inputs):
             of_table = self.design.side.inputs(self._rows)
             if not (found or isinstance(of_table, dict)):
-                return replace(of_table, ids=self.ids)
+                return replace(of_table, ids=self.folder.ids)
             found |= of_table if isinstance(of_table, dict) else {self.design.keys[0]: of_table}
-        return {key: replace(own, ids=self.ids) for key, own in found.items()} or None
+        return {key: replace(own, ids=self.folder.ids) for key, own in found.items()} or None
 
     def offer(self) -> Offer:
         """For the model to take its inputs from."""
         assert self.schema is not None
         offer = Offer(str(self.source))
         if NO_PARAMETERS in self.schema.shapes:
-            offer.add(NO_PARAMETERS, Labelled(np.zeros(len(self.folder.entries))))
+            offer.add(NO_PARAMETERS, Labelled(np.zeros(len(self.folder.headers))))
         elif self.design:
             offer = self.design.side.offer(self._rows)
-        offer.ids = self.ids
+        offer.ids = self.folder.ids
         is_single = list(self.schema.shapes) == [SINGLE] and not self.schema.input_names
         for key, values in self._in_files().items():
             offer.add(SOLE if is_single else key, values)
@@ -193,7 +202,7 @@ class Study:
     @property
     def _rows(self) -> Any:
         assert self.design is not None
-        return np.array([self.design.rows[name] for name in self.folder.entries])
+        return np.array([self.design.rows[name] for name in self.folder.headers])
 
     def _is_in_table(self, key: str) -> bool:
         return bool(self.design and self.design.side.has(key))

@@ -12,6 +12,10 @@ from cdeeponet.data.meshes.cells import Cells, Lists
 from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.files.variable import library
 
+_EMPTY, _STRIP = 0, 6
+_GHOST = 1 | 8 | 32
+"""The flags of a cell that is a duplicate, is refined by others, or is hidden."""
+
 
 def vtk(module: str) -> Any:
     """One of VTK's modules. Importing them one by one is far quicker than importing all."""
@@ -53,7 +57,8 @@ def leaves_of(data: Any) -> list[Any]:
 
 
 def as_one_grid(blocks: list[Any]) -> Any:
-    """An unstructured grid, with the arrays that all blocks have and without ghost cells."""
+    """An unstructured grid, with the arrays that all blocks have and without the cells that are
+    hidden or belong to another piece."""
     grid = blocks[0]
     if len(blocks) > 1 or not grid.IsA("vtkUnstructuredGrid"):
         append = vtk("vtkFiltersCore").vtkAppendFilter()
@@ -61,9 +66,38 @@ def as_one_grid(blocks: list[Any]) -> Any:
             append.AddInputData(block)
         append.Update()
         grid = append.GetOutput()
-    if grid.HasAnyGhostCells():
-        grid.RemoveGhostCells()
-    return grid
+    return _without_strips(_without_ghosts(grid))
+
+
+def _without_ghosts(grid: Any) -> Any:
+    if not grid.GetNumberOfCells():
+        return grid
+    is_real = _types_of(grid) != _EMPTY
+    if (ghosts := grid.GetCellGhostArray()) is not None:
+        is_real &= _numpy(ghosts) & _GHOST == 0
+    if is_real.all():
+        return grid
+    extract = vtk("vtkFiltersCore").vtkExtractCells()
+    extract.SetCellIds(np.flatnonzero(is_real).tolist(), int(is_real.sum()))
+    return _filtered(extract, grid)
+
+
+def _without_strips(grid: Any) -> Any:
+    """A surface with strips of triangles becomes triangles."""
+    is_surface = grid.GetNumberOfCells() and grid.GetMaxSpatialDimension() == 2
+    if not (is_surface and _STRIP in _types_of(grid)):
+        return grid
+    return _filtered(vtk("vtkFiltersGeneral").vtkDataSetTriangleFilter(), grid)
+
+
+def _filtered(algorithm: Any, grid: Any) -> Any:
+    algorithm.SetInputData(grid)
+    algorithm.Update()
+    return algorithm.GetOutput()
+
+
+def _types_of(grid: Any) -> Array:
+    return _numpy(grid.GetCellTypes()).astype(np.uint8)
 
 
 def arrays_in(attributes: Any) -> dict[str, Array]:
@@ -82,8 +116,7 @@ def nodes_and_cells(grid: Any) -> tuple[Array, Cells | None]:
     nodes = _numpy(grid.GetPoints().GetData())
     if not grid.GetNumberOfCells():
         return nodes, None
-    types = vtk("vtkCommonDataModel").vtkUnstructuredGrid.GetCellTypes(grid)
-    cells = Cells(_numpy(types).astype(np.uint8), _lists(grid.GetCells()))
+    cells = Cells(_types_of(grid), _lists(grid.GetCells()))
     if POLYHEDRON not in cells.kinds:
         return nodes, cells
     faces, of_cells = _lists(grid.GetPolyhedronFaces()), _lists(grid.GetPolyhedronFaceLocations())

@@ -57,10 +57,14 @@ def _write_run(stem: Path, band: Band, row: int, more: dict[str, Any]) -> None:
         stem.mkdir()
         paths = [stem / f"{stem.name}_{step:04d}.vtu" for step in range(len(domain.times))]
         _write_series(stem.with_name(f"{stem.name}.pvd"), domain.times, paths)
+    components = dict(band.names.reading.get("components", ()))
     for step, path in enumerate(paths):
         for name, channels in _fields_of(band):
             for end, values in zip(_FIELDS, ends, strict=True):
-                attributes.AddArray(as_vtk(values[step, :, channels], f"{name}_{end}"))
+                array = as_vtk(values[step, :, channels], f"{name.rpartition('/')[2]}_{end}")
+                for place, component in enumerate(components.get(name, ())):
+                    array.SetComponentName(place, component)
+                attributes.AddArray(array)
         _write_grid(path, grid)
 
 
@@ -71,7 +75,7 @@ def _fields_of(band: Band) -> Iterator[tuple[str, slice]]:
     if sum(width for _, width in fields) != band.channels:
         fields = [(names.outputs, band.channels)]
     for name, width in fields:
-        yield name.rpartition("/")[2], slice(start, start + width)
+        yield name, slice(start, start + width)
         start += width
 
 

@@ -55,7 +55,7 @@ class MeshModel(cd.OperatorModel):
         if train.inputs.shape[1] > _MOST_PARAMETERS:
             facts |= toolkit.principal_components(train.inputs, 1e-8, 2 * _MOST_PARAMETERS)
         low, high = train.targets.flatten(0, 1).aminmax(dim=0)
-        limit = (3 * train.targets.abs().max()).clamp_min(16)
+        limit = (2 * train.targets.abs().max()).clamp_min(4)
         return facts | {"varies": (high - low > 1e-9).float(), "limit": limit}
 
     def encode(self, facts: cd.Facts, inputs: Tensor) -> Tensor:

@@ -120,7 +120,9 @@ class MeshFeatures:
         terms: list[tuple[int, ...]] = []
         for field in fields:
             is_vector = field.shape[1] == mesh.shape[1] > 1
-            along = [tuple(np.flatnonzero(self.axes == own)) for own in range(field.shape[1])]
+            along = [
+                tuple(np.flatnonzero(self.axes == own).tolist()) for own in range(field.shape[1])
+            ]
             terms += along if is_vector else [()] * field.shape[1]
         values, body = np.column_stack([*fields, np.ones(len(mesh))]), self._body(mesh)
         yield Block(values[chosen, :-1], terms)

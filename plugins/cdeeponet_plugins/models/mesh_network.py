@@ -13,6 +13,8 @@ _AS_GOOD = 1.3
 """A reflection is a symmetry if it makes the held-out error no more than this many times larger."""
 _LEARNED = 0.3
 """The held-out error, in deviations of the targets, below which a symmetry can be told."""
+_LARGEST_SLOT = 16.0
+"""Of those beside the centre, which may hold the logarithm of a spread."""
 
 
 class MeshNetwork(Network):
@@ -27,6 +29,8 @@ class MeshNetwork(Network):
     signs: Tensor
     """`(axes, features)`, as `MeshFeatures.signs`."""
     varies: Tensor
+    """For each channel, 0 if it is constant and 1 if not."""
+    limits: Tensor
     validations: Tensor
     parities: Tensor
     """`(axes, channels)`: 1 or -1 for what a reflection does to each output; 0 for no symmetry."""
@@ -42,7 +46,9 @@ class MeshNetwork(Network):
     ) -> None:
         super().__init__()
         (axes, features), channels = facts["signs"].shape, example.channels
-        self.slots, self.limit, self.symmetries = slots, float(facts["limit"]), symmetries
+        self.slots, self.symmetries = slots, symmetries
+        limits = torch.tensor([float(facts["limit"]), *[_LARGEST_SLOT] * (slots - 1)])
+        self.register_buffer("limits", limits, persistent=False)
         self.register_buffer("signs", facts["signs"].clone(), persistent=False)
         self.register_buffer("varies", facts["varies"].clone(), persistent=False)
         self.register_buffer("parities", torch.zeros(axes, channels))
@@ -74,7 +80,7 @@ class MeshNetwork(Network):
         images = [self._seen_as(batch, self.signs.new_tensor([own])) for own in product(*choices)]
         outputs, log_errors = map(torch.stack, zip(*images, strict=True))
         # Stacked gates grow like a high power of an input beyond the data.
-        outputs = outputs.nan_to_num().clamp(-self.limit, self.limit)
+        outputs = outputs.nan_to_num().clamp(-self.limits, self.limits)
         output, log_error = outputs.mean(0), log_errors.nan_to_num().mean(0)
         disagreement = (outputs - output)[..., 0].abs().mean(0) + 0.3 * log_error.exp()
         return output, torch.stack([log_error, disagreement.log()], dim=-1)
@@ -117,7 +123,7 @@ class MeshNetwork(Network):
         gain, offset = self.amplitude(batch.inputs)[:, None].chunk(2, dim=-1)
         signs = torch.where(flips[..., None] * self.parities < 0, -1, 1).prod(1)[:, None]
         center = (output[..., 0] * (1 + gain) + offset) * signs * self.varies
-        log_error = 8 * (self.log_error(hidden) / 8).tanh()
+        log_error = 8 * (self.log_error(hidden) / 8).tanh() * self.varies
         return torch.cat([center[..., None], output[..., 1:]], dim=-1), log_error
 
 

@@ -48,9 +48,12 @@ class Judge:
         return self.score_of(mean, data)
 
     def score_of(self, center: cd.Array, data: cd.OperatorData) -> float:
-        """The geometric mean over channels, whose units may differ."""
+        """The geometric mean over channels, whose units may differ. A constant one, such as the
+        third component of a vector in a plane, would favour whatever rounds it best."""
         errors, observed, logs = np.abs(data.values - center), data.observed, []
-        for channel in np.flatnonzero(observed.any(axis=(0, 1))):
+        highest = data.values.max(axis=(0, 1), where=observed, initial=-np.inf)
+        varies = (observed & (data.values < highest)).any(axis=(0, 1))
+        for channel in np.flatnonzero(varies if varies.any() else observed.any(axis=(0, 1))):
             own = errors[..., channel][observed[..., channel]]
             score = own.mean() if self.by_mean_error else self._constant_band(own)
             logs.append(np.log(score + 1e-300))
