@@ -5,11 +5,14 @@ so the command resumes. `--scaling` times the same work on ten times the nodes.
 """
 
 import json
+import multiprocessing
+import os
 import pickle
 import re
 import time
 import warnings
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import click
@@ -96,14 +99,23 @@ def measured(task, method, seed):
     }
 
 
+def recorded(case):
+    warnings.simplefilter("ignore")
+    if not (path := RESULTS / "{task}-{method}-{seed}.json".format(**case)).exists():
+        path.write_text(json.dumps(measured(**case)))
+    return case | json.loads(path.read_text())
+
+
 def compare(tasks):
+    """Each fit has one thread, and two run at a time."""
     RESULTS.mkdir(parents=True, exist_ok=True)
-    found = []
-    for task, seed, method in np.ndindex(len(tasks), SEEDS, 1 + len(PEERS)):
-        case = {"task": tasks[task], "method": ["ours", *PEERS][method], "seed": seed}
-        if not (path := RESULTS / "{task}-{method}-{seed}.json".format(**case)).exists():
-            path.write_text(json.dumps(measured(**case)))
-        found.append(case | json.loads(path.read_text()))
+    os.environ["OMP_NUM_THREADS"] = "1"
+    cases = [
+        {"task": task, "method": method, "seed": seed}
+        for task, seed, method in product(tasks, range(SEEDS), ["ours", *PEERS])
+    ]
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        found = pool.map(recorded, cases, chunksize=1)
     runs = pd.DataFrame(found)
     means = runs.groupby(["task", "method"])[["score", "error"]].agg(geometric_mean).unstack()
     ratios = means["score"][list(PEERS)].min(axis=1) / means["score"]["ours"]
@@ -182,13 +194,17 @@ def scaling():
 @click.command()
 @click.argument("tasks", nargs=-1)
 @click.option("--scaling", "scales", is_flag=True, help="Only time finer meshes.")
+@click.option("--both-cores", is_flag=True, help="Only fit ours, with all threads.")
 @click.option("--job", hidden=True)
-def main(tasks, scales, job):
+def main(tasks, scales, both_cores, job):
     warnings.simplefilter("ignore")
     if job:
         cost_of(job)
     elif scales:
         scaling()
+    elif both_cores:
+        for task, seed in product(tasks, range(SEEDS)):
+            print(task, seed, measured(task, "ours", seed))
     else:
         compare(tasks or ("plate", "blade", UNTUNED))
 

@@ -21,6 +21,7 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.stored import view
 from cdeeponet.errors import CdeeponetWarning, GuaranteeError
+from cdeeponet.operators.remembering import remembering
 
 _MOST_SINGLY, _PARTS = 100, 10
 """Beyond so many units, they are left out in so many parts."""
@@ -94,6 +95,7 @@ def left_out(calibrated: Calibrated, data: OperatorData) -> tuple[Calibrated, Op
         raise GuaranteeError(_OTHER_FUNCTIONS)
     if isinstance(rule, Full):
         return replace(calibrated, rule=FullLeftOut(**vars(rule))), cal
+    calibrated = replace(calibrated, operator=remembering(calibrated.operator))
     return replace(calibrated, rule=_without_each_part(calibrated, rule, cal)), cal
 
 

@@ -343,6 +343,12 @@ class OperatorData:
         part._outputs = values.reshape(self.shape)
         return part
 
+    def observed_only_at(self, points: Array) -> "OperatorData":
+        """The same functions in memory, with a mask that hides all but these of the `P` points."""
+        part, is_kept = self.block(), np.isin(np.arange(self.domain.size), points)
+        part._mask = (part.observed & is_kept[:, None]).reshape(self.shape)
+        return part
+
     def aligned_to(self, schema: Schema | None) -> "OperatorData":
         """The same functions as a model with this schema takes and gives them.
 

@@ -182,12 +182,12 @@ class NetworkOperator(TensorOperator):
         members = ({key: own[m] for key, own in weights.items()} for m in range(self.members))
         return torch.stack([call(member) for member in members])
 
-    def _predict(self, query: Query, features: bool) -> Prediction:
+    def _predict(self, query: Query, features: bool, only: Tensor | None = None) -> Prediction:
         if self.model.reads_meshes and not query.domain.meshes:
             raise DataError("This model takes a mesh for each run: pass a list of them as coords.")
         if self.behaviour.only_at is not None:
             query.require_points(self.behaviour.only_at)
-        return super()._predict(query, features)
+        return super()._predict(query, features, only)
 
     def _set_weights(self, weights: Weights) -> None:
         self.weights = weights

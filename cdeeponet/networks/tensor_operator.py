@@ -79,22 +79,30 @@ class TensorOperator(Operator):
         with plain_torch(self.device):
             return self._predict(query, features=True)
 
-    def _predict(self, query: Query, features: bool) -> Prediction:
+    def predict_at(self, query: Query, points: Array) -> Prediction:
+        """As `predict_with_features` at these of the `P` points, and meaningless at the others."""
+        with plain_torch(self.device):
+            return self._predict(query, features=True, only=torch.from_numpy(points))
+
+    def _predict(self, query: Query, features: bool, only: Tensor | None = None) -> Prediction:
         self.normaliser.require_fitting(query)
         row_size = query.domain.size * self.normaliser.channels + query.width
         blocks = row_blocks(len(query), row_size, self.block_size)
         arrays: dict[str, Array] = {}
         for rows, part in zip(blocks, query.pieces(blocks), strict=True):
             base = self.base_prediction(part)
-            batch = self.encoded(self.normaliser.batch(part, base))
+            batch = self.normaliser.batch(part, base)
+            batch = self.encoded(batch if only is None else batch.take(slice(None), only))
             for functions, points in self.pieces(batch):
                 answer = self._answer(batch.take(functions, points), features)
+                if only is not None:
+                    points = only.to(self.device)[points]
                 columns = points if isinstance(points, slice) else points.cpu().numpy()
                 for name, values in answer._asdict().items():
                     if values is None:
                         continue
                     if name not in arrays:
-                        arrays[name] = np.zeros((len(query), batch.size, *values.shape[2:]))
+                        arrays[name] = np.zeros((len(query), query.domain.size, *values.shape[2:]))
                     arrays[name][rows][functions, columns] = values.cpu().numpy()
             for name in arrays.keys() - {"error_features"}:
                 arrays[name][rows] *= self.normaliser.targets.scale

@@ -1,6 +1,5 @@
 """The report of one evaluation."""
 
-import copy
 import warnings
 from contextlib import suppress
 from dataclasses import replace
@@ -12,11 +11,8 @@ from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.metrics import Metrics
 from cdeeponet.conformal.tally import Tally
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.query import Query
 from cdeeponet.errors import CdeeponetWarning, GuaranteeError
-from cdeeponet.operators.blend import Blend
-from cdeeponet.operators.operator import Operator
-from cdeeponet.operators.prediction import Prediction
+from cdeeponet.operators.remembering import remembering
 from cdeeponet.report import diagnostics, named_outputs
 from cdeeponet.report.page import Section, render_page
 from cdeeponet.report.pictures import draw_function
@@ -36,6 +32,7 @@ def run_report(
 ) -> tuple[str, Metrics, Tally]:
     """The figures are for all of `test`, and the pictures for as much as is quick to draw."""
     test = calibrated.aligned(test)
+    calibrated = replace(calibrated, operator=remembering(calibrated.operator))
     whole, tally, metrics = calibrated.compare(test, alpha, delta)
     fewest = 10 if test.domain.meshes else 50
     stride = -(-len(test) // max(fewest, _VALUES_SHOWN // test.row_size))
@@ -47,7 +44,6 @@ def run_report(
     with warnings.catch_warnings(action="ignore", category=CdeeponetWarning):  # said once above
         shown = np.union1d(np.arange(0, len(test), stride), [worst])
         shown = np.union1d(shown[~tally["diverged"][shown]], [worst])  # one would flatten the rest
-        calibrated = replace(calibrated, operator=_remembering(calibrated.operator))
         sections = _bands(calibrated, test.block(shown), shown, alpha, delta)
         if stride > 1:
             sections[-1].text += f" Pictures show one function in {stride}, and the worst."
@@ -74,23 +70,6 @@ def run_report(
             diagnostics.draw_training(figure, origin.curves)
     sections = [results, outputs, *sections, _novelty(whole), made]
     return render_page(f"Bands for {source}", metrics.promise, sections), metrics, tally
-
-
-def _remembering(operator: Operator) -> Operator:
-    """A copy that predicts for each set of functions once, whatever the level."""
-    remembering = copy.copy(operator)
-    if isinstance(operator, Blend):  # whose parts are asked directly under CV+
-        remembering.parts = list(map(_remembering, operator.parts))
-        return remembering
-    known: dict[bytes, Prediction] = {}
-
-    def predict(query: Query) -> Prediction:
-        if (key := query.fingerprints.tobytes() + query.domain.points.tobytes()) not in known:
-            known[key] = operator.predict(query)
-        return known[key]
-
-    object.__setattr__(remembering, "predict", predict)
-    return remembering
 
 
 def _bands(

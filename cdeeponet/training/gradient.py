@@ -11,6 +11,7 @@ from cdeeponet.networks.weights import weights_of
 from cdeeponet.training.descent import Descent
 from cdeeponet.training.job import Job
 from cdeeponet.training.learner import trainable_parameters
+from cdeeponet.training.mesh_sample import points_to_judge
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,13 @@ class NetworkTraining:
         return operator.with_origin(replace(operator.own_origin, curves=curves))
 
     def validated(self, context: Context, until: float = 1.0) -> TrainedNetwork:
-        """As `run`, with the prediction for the held-out functions."""
+        """As `run`, with the prediction for the held-out functions. Large meshes of their own
+        come back masked, but for a sample of their points."""
         operator, held_out = self.run(context, until), self.job.held_out
-        prediction = operator.predict_with_features(held_out.query)
+        points = None if operator.looks_across_points else points_to_judge(held_out)
+        if points is None:
+            prediction = operator.predict_with_features(held_out.query)
+        else:
+            prediction = operator.predict_at(held_out.query, points)
+            held_out = held_out.observed_only_at(points)
         return TrainedNetwork(operator, held_out, prediction, self.job)

@@ -23,7 +23,12 @@ from cdeeponet.networks.normaliser import Normaliser
 from cdeeponet.networks.torch_state import seeded
 from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.prediction import Prediction
-from cdeeponet.training.mesh_sample import TO_TRAIN, TO_VALIDATE, sample_of_meshes
+from cdeeponet.training.mesh_sample import (
+    TO_TRAIN,
+    TO_VALIDATE,
+    at_observed_points,
+    sample_of_meshes,
+)
 from cdeeponet.training.penalty import Penalty
 from cdeeponet.training.probing import behaviour_of
 
@@ -99,7 +104,13 @@ def prepare_job(
         return part, None if base is None else checked_prediction(base, part.query, features=True)
 
     def labelled(rows: Array) -> Batch:
-        return normaliser.labelled(*read(rows))
+        return standardised(*read(rows))
+
+    def standardised(part: OperatorData, prediction: Prediction | None) -> Batch:
+        batch = normaliser.labelled(part, prediction)
+        if base_prediction is None or not data.domain.meshes:
+            return batch
+        return at_observed_points(batch)
 
     def encoded(batch: Batch) -> Batch:
         return operator.encoded(batch, torch.float32)
@@ -113,7 +124,7 @@ def prepare_job(
 
     first = read(context.window(data, train_rows))
     normaliser = Normaliser.of(*first)
-    train = normaliser.labelled(*first)
+    train = standardised(*first)
     del first
     facts = context.once(lambda: _facts(model, train, context))
     operator = operator_class(model, head, normaliser, facts, base, torch.device(context.device))

@@ -10,11 +10,13 @@ from torch import Tensor
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.splitting import fixed_rng
 from cdeeponet.interfaces.batch import Batch, Points
 from cdeeponet.interfaces.context import Context
 
 TO_TRAIN, TO_VALIDATE = 2**18, 2**13
 """How many points are taken of all meshes together."""
+_TO_JUDGE = 2**15
 _FEWEST_POINTS = 16
 """Of one mesh."""
 _SHARE_OF_TIME = 0.7
@@ -48,6 +50,25 @@ def sample_of_meshes(
         if context.budget.seconds_left() < time_to_stop:
             break
     return _joined(parts)
+
+
+def points_to_judge(held_out: OperatorData) -> Array | None:
+    """Some of the `P` points, with some of each function's; None if all are quick to predict."""
+    count, size = -(-_TO_JUDGE // len(held_out)), held_out.domain.size
+    if not held_out.domain.meshes or size <= 2 * count:
+        return None
+    order = fixed_rng("points to judge").permutation(size)
+    each = order[held_out.observed[:, order].any(axis=2).argmax(axis=1)]
+    return np.union1d(order[:count], each)
+
+
+def at_observed_points(batch: Batch) -> Batch:
+    """Without the points that no function has observed."""
+    if batch.weights is None:
+        return batch
+    part = batch.take(slice(None), batch.weights.sum((0, 2)).nonzero()[:, 0])
+    assert part.weights is not None
+    return replace(part, weights=part.weights * (part.size / batch.size))
 
 
 def _thinned(batch: Batch, count: int, rng: np.random.Generator) -> Batch:

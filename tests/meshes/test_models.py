@@ -10,6 +10,7 @@ from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from shapes import rectangle
 
 import cdeeponet as cd
+from cdeeponet import toolkit
 from cdeeponet_plugins.models.mesh_features import MeshFeatures
 from cdeeponet_plugins.problems import blade, plate, triangulation
 
@@ -151,3 +152,16 @@ def test_fields_are_drawn_on_the_cells_and_to_scale(name, kind):
             panel.get_box_aspect() / extents, panel.get_box_aspect()[0] / extents[0]
         )
     pyplot.close(figure)
+
+
+def test_large_held_out_meshes_are_judged_at_a_sample_of_their_points(monkeypatch):
+    monkeypatch.setattr("cdeeponet.training.mesh_sample._TO_JUDGE", 60)
+    train, cal, test = shapes.data(160).split(60, 50, 50)
+    fit = toolkit.fit_model("mesh", train, cd.Context(budget=toolkit.Budget(steps=20)))
+    observed, whole = fit.held_out.observed, fit.operator.predict(fit.held_out.query)
+    assert observed.any(axis=(1, 2)).all()
+    assert observed.sum() < fit.held_out.domain.real.sum() / 2
+    np.testing.assert_allclose(fit.prediction.center[observed], whole.center[observed], rtol=1e-4)
+    metrics = cd.calibrate(cd.fit(train, steps=300), cal).evaluate(test)
+    assert_covers(metrics)
+    assert metrics.relative_l2 < 0.01

@@ -15,7 +15,7 @@ from torch import Tensor
 from cdeeponet import Array
 
 _NEIGHBOURS = 8
-_PAIRS_AT_A_TIME = 2**15
+_PAIRS_AT_A_TIME = 2**17
 
 
 def products(axes: int, degree: int) -> list[tuple[int, ...]]:
@@ -27,23 +27,20 @@ def moments(points: Array, sources: Array, values: Array, scales: Array, degree:
     """`(points, scales · products · values)`: the weighted sums of the sources' values."""
     terms = products(points.shape[1], degree)
     x, y, weights = (torch.tensor(own.T, dtype=torch.float32) for own in (points, sources, values))
-    found = torch.empty(len(points), len(scales), len(terms), len(weights))
+    found = torch.empty(len(scales), len(terms), len(weights), len(points))
     step = max(1, _PAIRS_AT_A_TIME // max(1, len(sources)))
     for start in range(0, len(points), step):
-        offsets = y[:, None] - x[:, start : start + step, None]
+        offsets = y[:, :, None] - x[:, None, start : start + step]
         squares = offsets.square().sum(0)
         kernels = torch.empty(len(terms), *squares.shape)
         for place, scale in enumerate(scales.tolist()):
             inverse = (squares + scale**2).rsqrt_()
             directions = offsets * inverse
-            torch.square(inverse, out=kernels[0]).mul_(scale**2)
+            torch.square(inverse, out=kernels[0])
             for row, term in enumerate(terms[1:], start=1):
                 torch.mul(kernels[terms.index(term[:-1])], directions[term[-1]], out=kernels[row])
-            sums = weights @ kernels.flatten(0, 1).T
-            found[start : start + step, place] = sums.unflatten(1, (len(terms), -1)).permute(
-                2, 1, 0
-            )
-    return found.flatten(1)
+            found[place, ..., start : start + step] = (weights * scale**2) @ kernels
+    return found.flatten(0, 2).T
 
 
 def nearest(points: Array, centres: Array, normals: Array) -> tuple[Array, Array]:
