@@ -29,7 +29,9 @@ class MeshModel(cd.OperatorModel):
     depth: PositiveInt = 4
     symmetries: bool = True
     """Whether to train on those mirror images of the shapes that hold on held-out runs."""
-    training: cd.Training = cd.Training(steps=4000, batch_size=32, points=32, rate=1e-2)
+    training: cd.Training = cd.Training(
+        steps=3000, batch_size=128, points=16, rate=1.2e-2, weight_decay=0.08, held_out=0.05
+    )
 
     def suits(self, data: cd.OperatorData) -> bool:
         return data.domain.meshes is not None
@@ -40,7 +42,10 @@ class MeshModel(cd.OperatorModel):
                 "The mesh model needs a mesh for each run. Where all runs share their points, use "
                 "model='auto'."
             )
-        return self
+        if "training" in self.model_fields_set or len(data) >= self.training.batch_size:
+            return self
+        more_points = self.training.model_copy(update={"points": 32})
+        return self.model_copy(update={"training": more_points})
 
     def study(self, train: cd.Batch) -> cd.Facts:
         assert train.points.places and train.targets is not None
@@ -68,11 +73,13 @@ class MeshModel(cd.OperatorModel):
         features, found = MeshFeatures.from_facts(facts), []
         for mesh, chosen in points.places:
             once, again = np.unique(chosen, return_inverse=True)  # a point recurs at every time
-            white = (features(mesh, once) - facts["feature_mean"]) @ facts["whitening"]
-            found.append(white.clamp_(-_FARTHEST, _FARTHEST)[again])
+            white = features(mesh, once).sub_(facts["feature_mean"]) @ facts["whitening"]
+            white.clamp_(-_FARTHEST, _FARTHEST)
+            found.append(white if np.array_equal(once, chosen) else white[again])
+        rows = torch.cat(found) if len(found) > 1 else found[0]
         if points.distinct.shape[1] == mesh.shape[1]:
-            return torch.cat(found)
-        return torch.cat([torch.cat(found), _of_times(points.distinct[:, 0].float())], dim=1)
+            return rows
+        return torch.cat([rows, _of_times(points.distinct[:, 0].float())], dim=1)
 
     def build(self, example: cd.Batch, facts: cd.Facts, slots: int) -> nn.Module:
         return MeshNetwork(example, facts, slots, self.width, self.depth, self.symmetries)

@@ -73,9 +73,7 @@ class MeshFeatures:
     def __call__(self, mesh: cd.Mesh, chosen: Array) -> Tensor:
         """`(chosen points, features)`."""
         blocks = self._blocks(mesh, chosen)
-        return torch.cat(
-            [torch.as_tensor(own.values, dtype=torch.float32) for own in blocks], dim=1
-        )
+        return torch.cat([torch.as_tensor(own.values, dtype=torch.float32).T for own in blocks]).T
 
     def signs(self, mesh: cd.Mesh) -> Tensor:
         """`(axes, features)`: what a reflection along each axis multiplies each feature by."""
