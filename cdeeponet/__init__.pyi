@@ -14,6 +14,7 @@ from .data.names import Names as Names
 from .data.physics import Physics as Physics
 from .data.query import Query as Query
 from .data.stored import Stored as Stored
+from .data.trajectories import trajectories as trajectories
 from .errors import CdeeponetError as CdeeponetError
 from .errors import CdeeponetWarning as CdeeponetWarning
 from .errors import DataError as DataError

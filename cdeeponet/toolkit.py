@@ -4,6 +4,7 @@ A simple plugin needs none of it. Importing it loads torch.
 """
 
 from cdeeponet.conformal.allotment import FEW_RUNS
+from cdeeponet.data.evolution import DRIVING, STATE
 from cdeeponet.interfaces.context import Budget, NetworkOptions
 from cdeeponet.interfaces.model import Validated
 from cdeeponet.networks.layers import (
@@ -31,7 +32,9 @@ from cdeeponet.training.schedule import Schedule
 from cdeeponet.training.speed import seconds_of
 
 __all__ = [
+    "DRIVING",
     "FEW_RUNS",
+    "STATE",
     "Answer",
     "Budget",
     "FourierFeatures",

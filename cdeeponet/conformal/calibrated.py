@@ -389,6 +389,8 @@ class Calibrated:
         promise = self.rule.promise(
             lambda level: scorer.claim(level, masked) + reach.condition, reach.asking(request)
         )
+        if (evolution := scorer.schema.evolution) and evolution.window:
+            promise += " Windows of one record are not independent, so this level is an estimate."
         if scorer.schema.names.finished_only:
             promise += " Runs that failed were left out, so this is about runs that finish."
         return Band(

@@ -10,7 +10,8 @@ from cdeeponet.conformal.bounds import as_bounds
 from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.functionals import Functional
 from cdeeponet.conformal.group_scores import GroupScores, readings_of
-from cdeeponet.conformal.guarantees import Guarantee, PerLocation, as_guarantee
+from cdeeponet.conformal.guarantees import Guarantee, PerLocation, PerTime, Pointwise, as_guarantee
+from cdeeponet.conformal.lead_times import limits_of_states
 from cdeeponet.conformal.new_function import NewFunction
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.points.support import Support
@@ -81,7 +82,10 @@ def calibrate(
             "count as misses, and once they use up alpha, the band is useless. For a "
             "promise about runs that finish, leave their outputs empty in the file."
         )
-    novelty = NoveltyDetector.of(data, origin.sketch, coming)
+    sketch = origin.sketch
+    if data.evolution and sketch and sketch.shapes != data.query.shapes:
+        sketch = None  # of a driving signal of another length
+    novelty = NoveltyDetector.of(data, sketch, coming)
     ratio = LikelihoodRatio.between(data.query, coming, novelty.sketch) if coming else None
     rule = rule_for(operator, data, scored, ratio)
     support, sample = Support.of(data, scorer.schema.masked), CalibrationSample.of(data)
@@ -111,13 +115,17 @@ def scorer_for(
     data: OperatorData, guarantee: str | Guarantee, functional: Any, bounds: Any
 ) -> Scorer:
     """With the plainest score as yet. Refuses all that can be refused before training."""
+    guarantee = as_guarantee(guarantee)
+    if data.evolution and functional is None and isinstance(guarantee, Pointwise):
+        guarantee = PerTime(times=data.shape[1])
     scorer = Scorer(
         registry.resolve(ScoreFunction, "residual"),
-        as_guarantee(guarantee),
+        guarantee,
         Schema.of(data),
         None if functional is None else Functional.of(functional, data),
         None if bounds is None else as_bounds(bounds, data.names, data.channels),
         None,
+        limits_of_states(data) if data.evolution else None,
     )
     if isinstance(scorer.guarantee, PerLocation) and functional is None and not data.domain.shared:
         raise GuaranteeError(

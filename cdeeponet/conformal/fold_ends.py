@@ -57,6 +57,7 @@ def _along_lines(
         return None
     shares = ((scores - least) / np.where(most > least, most - least, 1))[:, ::-1]
     grid = np.arange(scores.shape[2]).reshape(-1, 1 if scorer.guarantee.joint else first.shape[3])
+    grid = grid.repeat(first.shape[2] // len(grid), axis=0)
     cells = np.broadcast_to(grid, first.shape[:-1]).ravel()
     starts, rises = (own.reshape(len(cells), -1) for own in (first, rise * (1 + 2 * _STRAIGHT)))
     found = np.concatenate(

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from cdeeponet.conformal.rank import calibration_size, exact
 from cdeeponet.data.arrays import Array
@@ -50,6 +50,23 @@ class Pointwise(Guarantee):
 
     def promise(self, level: str, values: str) -> str:
         return f"on average at least {level} of its {values} lie inside the band"
+
+
+class PerTime(Guarantee):
+    """What "pointwise" is on trajectories: it has a threshold for each time, so that misses cannot
+    gather at the end."""
+
+    name = "per-time"
+    averaged = True
+
+    times: PositiveInt
+
+    def reduce(self, scores: Array, sizes: Array | None) -> Array:
+        by_time = scores.reshape(len(scores), self.times, -1, scores.shape[2])
+        return by_time.swapaxes(1, 2).reshape(len(scores), by_time.shape[2], -1)
+
+    def promise(self, level: str, values: str) -> str:
+        return f"at each time, on average at least {level} of its {values} lie inside the band"
 
 
 class ShareOfMesh(Guarantee):
@@ -158,8 +175,11 @@ def _quantiles(scores: Array, sizes: Array, shares: Array) -> Array:
 
 
 _GUARANTEES: dict[str, type[Guarantee]] = {
-    cls.name: cls for cls in (Pointwise, PerLocation, Simultaneous, FractionOfPoints, ShareOfMesh)
+    cls.name: cls
+    for cls in (Pointwise, PerTime, PerLocation, Simultaneous, FractionOfPoints, ShareOfMesh)
 }
+_IMPLIED = (ShareOfMesh.name, PerTime.name)
+"""Users ask for these by other names."""
 
 
 def as_guarantee(choice: str | Guarantee, **params: Any) -> Guarantee:
@@ -168,7 +188,7 @@ def as_guarantee(choice: str | Guarantee, **params: Any) -> Guarantee:
     if choice in MEASURES:
         return ShareOfMesh(of=choice)
     if not isinstance(choice, str) or choice not in _GUARANTEES:
-        known = [name for name in (*_GUARANTEES, *MEASURES) if name != ShareOfMesh.name]
+        known = [name for name in (*_GUARANTEES, *MEASURES) if name not in _IMPLIED]
         raise SettingsError(unknown("guarantee", choice, known))
     return _GUARANTEES[choice](**params)
 

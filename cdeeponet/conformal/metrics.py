@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from cdeeponet.conformal.lead_times import LeadTimes
+
 
 @dataclass(frozen=True, repr=False)
 class Metrics:
@@ -52,6 +54,8 @@ class Metrics:
     """On a mesh with cells: "length", "area" or "volume"."""
     coverage_by_measure: float | None = None
     """The share of that on which the values are inside the band."""
+    lead_times: LeadTimes | None = None
+    """For trajectories."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain JSON values; what is not finite becomes None."""
@@ -102,6 +106,8 @@ class Metrics:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, LeadTimes):
+        return _plain(vars(value) | {"useful_until": value.useful_until})
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

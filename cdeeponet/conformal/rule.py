@@ -100,8 +100,11 @@ class Thresholds(Rule):
         """`(functions or 1, cells)`."""
 
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
-        q = self.thresholds(request)
+        q, rounding = self.thresholds(request), operator.rounding
         blocks = scorer.blocks(operator, request.query)
         for rows, query in zip(blocks, request.query.pieces(blocks), strict=True):
             prediction = scorer.predict(operator, query)
-            yield prediction.center, *scorer.ends(prediction, q[rows] if len(q) > 1 else q)
+            yield (
+                prediction.center,
+                *scorer.ends(prediction, q[rows] if len(q) > 1 else q, rounding),
+            )

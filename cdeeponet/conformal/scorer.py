@@ -9,6 +9,7 @@ import numpy as np
 from cdeeponet import registry
 from cdeeponet.conformal.functionals import Functional
 from cdeeponet.conformal.guarantees import MEASURES, FractionOfPoints, Guarantee, as_guarantee
+from cdeeponet.conformal.lead_times import after_divergence
 from cdeeponet.conformal.scoring import EPSILON, ends_of
 from cdeeponet.data.arrays import Array, first_index, nan_mean
 from cdeeponet.data.blocks import LARGE, row_blocks
@@ -17,10 +18,12 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query
 from cdeeponet.data.schema import Schema
-from cdeeponet.errors import DataError, FileError, GuaranteeError
+from cdeeponet.errors import DataError, FileError, GuaranteeError, warn
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.prediction import Prediction
+
+_DIVERGES = "A rollout diverges: it goes far beyond every state of the calibration runs"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class Scorer:
     """`(2, channels or 1)`: limits that the target obeys."""
     channel_units: Array | None
     """The size of each channel in the training data."""
+    limits: Array | None = None
+    """`(2, C)`, for trajectories: a rollout that passes them has diverged, and gets no band."""
 
     @property
     def names(self) -> Names:
@@ -55,7 +60,24 @@ class Scorer:
 
     def predict(self, operator: Operator, query: Query) -> Prediction:
         """The operator's prediction of the target."""
-        return self.of_target(self.predict_outputs(operator, query), query)
+        prediction = self.predict_outputs(operator, query)
+        if self.functional and self._diverged(prediction.center) is not None:
+            raise GuaranteeError(f"{_DIVERGES}, so its {self.functional.name} means nothing.")
+        return self.of_target(prediction, query)
+
+    def _diverged(self, center: Array) -> Array | None:
+        grid = self.schema.grid
+        if self.limits is None or grid is None or center.shape[1] != grid.size:
+            return None
+        return after_divergence(center, self.limits, grid.shape[0])
+
+    def without_diverged(self, ends: tuple[Array, ...]) -> tuple[Array, ...]:
+        """The centre and the ends, which are infinite from where a rollout diverges."""
+        center, lower, upper = ends
+        if self.functional or (diverged := self._diverged(center)) is None:
+            return ends
+        warn(f"{_DIVERGES}. From there on, its band is infinite.")
+        return center, np.where(diverged, -np.inf, lower), np.where(diverged, np.inf, upper)
 
     def predict_outputs(self, operator: Operator, query: Query) -> Prediction:
         """The operator's answer, refused unless it fits the outputs."""
@@ -124,12 +146,18 @@ class Scorer:
                     "bounds that the truth obeys."
                 )
 
-    def ends(self, prediction: Prediction, q: Array) -> tuple[Array, Array]:
-        """For `(N or 1, cells)` thresholds."""
+    def ends(
+        self, prediction: Prediction, q: Array, rounding: Array | None = None
+    ) -> tuple[Array, Array]:
+        """For `(N or 1, cells)` thresholds, with padding for the operator's `rounding`."""
+        if rounding is not None and self.functional and not self.functional.is_extreme:
+            rounding = np.zeros(1)  # it averages out, and the units are others
         q = q.reshape(len(q), -1, 1 if self.guarantee.joint else prediction.center.shape[2])
+        if 1 < q.shape[1] < (points := prediction.center.shape[1]):  # one for each time
+            q = q.repeat(points // q.shape[1], axis=1)
         if (units := self._units(prediction)) is not None:
             q = q * units * (1 + 2 * EPSILON * np.sign(q))
-        return ends_of(self.score, prediction, q)
+        return ends_of(self.score, prediction, q, rounding)
 
     def clipped(self, values: Array) -> Array:
         if self.bounds is None:
@@ -208,6 +236,7 @@ class Scorer:
             "functional_mask": self.functional and self.functional.observed,
             "bounds": self.bounds,
             "channel_units": self.channel_units,
+            "limits": self.limits,
         }
 
     @classmethod
@@ -225,6 +254,7 @@ class Scorer:
             None if rule is None else Functional(rule, state["functional_mask"]),
             state["bounds"],
             state["channel_units"],
+            state["limits"],
         )
 
 

@@ -9,6 +9,8 @@ from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.prediction import Prediction
 
 EPSILON = np.finfo(np.float64).eps
+_OF_THE_WIDTH = 1e-4
+"""The padding for a spread that is computed in single precision."""
 
 
 def scores_of(score: ScoreFunction, prediction: Prediction, y: Array, observed: Array) -> Array:
@@ -57,25 +59,40 @@ def require_inverse(score: ScoreFunction, prediction: Prediction, y: Array, scor
             )
 
 
-def ends_of(score: ScoreFunction, prediction: Prediction, q: Array) -> tuple[Array, Array]:
-    """The lower and upper ends for thresholds `q`, which broadcast to `(N, P, C)`."""
-    shape = prediction.center.shape
-    lower, upper = np.empty(shape), np.empty(shape)
-    for rows in row_blocks(shape[0], shape[1] * shape[2], CACHE):
-        lower[rows], upper[rows] = _ends(score, prediction.take(rows), q[rows] if len(q) > 1 else q)
+def ends_of(
+    score: ScoreFunction, prediction: Prediction, q: Array, rounding: Array | None = None
+) -> tuple[Array, Array]:
+    """The lower and upper ends for thresholds `q`, which broadcast to `(N, P, C)`.
+
+    `rounding` is that of the operator.
+    """
+    blocks = row_blocks(len(prediction.center), prediction.center[0].size, CACHE)
+    if len(blocks) == 1:
+        return _ends(score, prediction, q, rounding)
+    lower, upper = np.empty((2, *prediction.center.shape))
+    for rows in blocks:
+        own = q[rows] if len(q) > 1 else q
+        lower[rows], upper[rows] = _ends(score, prediction.take(rows), own, rounding)
     return lower, upper
 
 
-def _ends(score: ScoreFunction, prediction: Prediction, q: Array) -> tuple[Array, Array]:
+def _ends(
+    score: ScoreFunction, prediction: Prediction, q: Array, rounding: Array | None
+) -> tuple[Array, Array]:
     unbounded = np.isposinf(q)
     with np.errstate(over="ignore"):
         lower, upper = score.interval(prediction, np.where(unbounded, 0.0, q))
-        # Pad by 4ε(|center| + spreads + |end|): a score ≤ q then stays inside after rounding.
         size = np.abs(prediction.center)
-        if prediction.below is not None:
-            size += prediction.below + prediction.above
-        lower = lower - 4 * EPSILON * (size + np.abs(lower))
-        upper = upper + 4 * EPSILON * (size + np.abs(upper))
+        if rounding is not None:
+            padding = np.abs(upper - lower) * (_OF_THE_WIDTH / 2)
+            padding += size * (16 * EPSILON) + rounding
+            lower, upper = lower - padding, upper + padding
+        else:
+            # Pad by 4ε(|center| + spreads + |end|): a score ≤ q then stays inside after rounding.
+            if prediction.below is not None:
+                size += prediction.below + prediction.above
+            lower = lower - 4 * EPSILON * (size + np.abs(lower))
+            upper = upper + 4 * EPSILON * (size + np.abs(upper))
     if not (lower <= upper).all():
         if np.isnan(lower).any() or np.isnan(upper).any():
             raise PluginError(f"The score {type(score).__name__} gave an interval with NaN ends.")

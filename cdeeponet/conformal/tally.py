@@ -10,6 +10,7 @@ from cdeeponet.conformal import verdict
 from cdeeponet.conformal.accuracy import Accuracy
 from cdeeponet.conformal.band import UNFAMILIAR, Band
 from cdeeponet.conformal.chance import coverage_range
+from cdeeponet.conformal.lead_times import LeadTimeTally
 from cdeeponet.conformal.metrics import Metrics
 from cdeeponet.conformal.rule import Ends, Law
 from cdeeponet.conformal.scorer import Scorer
@@ -37,6 +38,7 @@ class Tally:
         self.sample: list[tuple[Array, ...]] = []
         self.located: Any = 0
         self.accuracy = Accuracy(Domain.of(None) if scorer.functional else data.domain)
+        self.lead_times = LeadTimeTally(data) if data.evolution and not scorer.functional else None
 
     def add(self, ends: Ends) -> None:
         """The bands of the next functions."""
@@ -79,6 +81,8 @@ class Tally:
             self.accuracy.add(np.where(healthy, y, 0), healthy, center, data.domain)
         else:
             self.accuracy.add(y, observed, center, data.domain)
+        if self.lead_times:
+            self.lead_times.add(y, observed, center, inside, widths)
         self.located = self.located + np.stack([(inside & observed).sum(0), observed.sum(0)])
         if self.done * y[0].size < _SAMPLE:
             # In single precision, so that the padding of a constant band does not rank its values.
@@ -124,6 +128,9 @@ class Tally:
             words[0] = verdict.of_leaving_out(len(kept))
         elif failing := self._failing_parts(by_group or {None: law}, names):
             words[0] = verdict.of_parts(by_unit.mean(), failing)
+        lead_times = self.lead_times.figures(band.alpha) if self.lead_times else None
+        if lead_times:
+            words.append(lead_times.verdict)
         if self["diverged"].any():
             words.append(verdict.of_divergence(self.data.named(self["diverged"])))
         if band.unfamiliar:
@@ -158,6 +165,7 @@ class Tally:
             range_by_channel=accuracy.range.tolist(),
             measure=measure,
             coverage_by_measure=float(nan_mean(self["by measure"], 0)) if measure else None,
+            lead_times=lead_times,
             left_out=left_out,
             mixed_units=band.labels.separate and band.channels > 1,
         )

@@ -13,6 +13,7 @@ from cdeeponet.data.arrays import Array, Rows, require_finite
 from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.checks import as_mask, as_sensors, check_outputs
 from cdeeponet.data.domain import Coords, Domain
+from cdeeponet.data.evolution import Evolution
 from cdeeponet.data.fidelity import cheap_fingerprints, resampled
 from cdeeponet.data.ids import named_runs, require_same_runs
 from cdeeponet.data.intake import inputs_from, labelled_from, outputs_from, require_runs_of
@@ -33,7 +34,7 @@ from cdeeponet.data.repeats import (
     typical_size,
 )
 from cdeeponet.data.schema import Schema
-from cdeeponet.data.splitting import number_by_appearance, split_rows
+from cdeeponet.data.splitting import number_by_appearance, split_in_time, split_rows
 from cdeeponet.data.stored import (
     blocks_of,
     on_disk,
@@ -128,6 +129,8 @@ class OperatorData:
         """If `split` kept equal inputs together to make this part: how many draws a typical draw
         was dealt out with, itself included. Such a part is no plain sample of ties."""
         self.weights = as_weights(weights, len(self))
+        self.evolution: Evolution | None = None
+        """For data from `trajectories`."""
         self.low_fidelity = None if low_fidelity is None else _low_fidelity(low_fidelity, self)
 
     @property
@@ -356,6 +359,7 @@ class OperatorData:
         """
         if schema is None:
             return self
+        schema = schema.at_horizon_of(self)
         schema.require_same_units(self.names)
         moves = OutputAlignment.of(Labelled(self._outputs, self.output_labels), self.domain, schema)
         if (domain := schema.domain_for(moves.domain)) is not moves.domain:
@@ -395,8 +399,11 @@ class OperatorData:
         Clusters and replicates stay whole, which makes counts approximate. Ties are dealt out
         singly, and by default so are the functions of an input that is far more common than the
         others, since a part without it would not be like new draws. `shuffle=False` cuts in the
-        order of the rows. Nothing is copied, and data on disk keeps its order.
+        order of the rows. Nothing is copied, and data on disk keeps its order. Windows of one
+        record always stay in order, and one is left out between two parts.
         """
+        if self.evolution and self.evolution.window:
+            return tuple(self[rows] for rows in split_in_time(self._rows, sizes))
         units = self.units
         if self.equal_inputs is None:
             units = number_by_appearance(self._repeats.designs_but_common[self._rows])
@@ -425,7 +432,7 @@ class OperatorData:
         shape = (n, points, *self.channel_axis)
         part = self[:]
         part.query = self.query.at(Domain.of(coords[rows, chosen]))
-        part.output_labels = Labels()
+        part.output_labels, part.evolution = Labels(), None
         part._outputs = np.asarray(self.outputs).reshape(n, size, -1)[rows, chosen].reshape(shape)
         part._mask = None if self._mask is None else self.observed[rows, chosen].reshape(shape)
         if self.low_fidelity is not None:

@@ -150,6 +150,10 @@ class Query:
         query.labels, query.ids, query.precise = self.labels, self.ids, self.precise
         return query
 
+    def with_values(self, named: Mapping[str, Array], domain: Domain) -> "Query":
+        """Other functions with the same names and labels, from arrays like those of `named`."""
+        return self._like(named, domain)
+
     def with_traits_of_meshes(self) -> "Query":
         """With numbers that describe each function's own mesh as one more input, `MESH`."""
         if self.domain.meshes is None:

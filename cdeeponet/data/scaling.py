@@ -27,6 +27,7 @@ class Affine:
     ) -> "Affine":
         """To mean 0 and deviation 1 over the leading `axes`, or only scaled without `center`."""
         count = np.maximum(np.broadcast_to(where, values.shape).sum(axes), 1)
+        where = bool(np.all(where)) or where  # NumPy is much quicker without a mask
         # Squares of values beyond 1e154 would overflow.
         size = np.abs(values).max(axes, where=where, initial=0.0)
         unit = values / np.where(size > 0, size, 1.0)

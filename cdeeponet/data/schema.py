@@ -10,6 +10,7 @@ import numpy as np
 from cdeeponet.data.alignment import Alignment
 from cdeeponet.data.checks import as_mask
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.evolution import DRIVING, Evolution
 from cdeeponet.data.intake import as_frame, is_frame, labelled_from
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.matching import Finder, same_units, series_among
@@ -49,6 +50,7 @@ class Schema:
     """As in `Query`."""
     meshes: MeshLayout | None = None
     """Where each function had its own mesh."""
+    evolution: Evolution | None = None
 
     @classmethod
     def of(cls, data: "OperatorData") -> "Schema":
@@ -64,6 +66,7 @@ class Schema:
             data.equal_inputs,
             data.query.precise,
             MeshLayout.of(data.domain),
+            data.evolution,
         )
 
     @classmethod
@@ -87,6 +90,16 @@ class Schema:
         if self.meshes:
             return self.meshes.kind
         return self.grid.mesh.kind if self.grid and self.grid.mesh else None
+
+    def at_horizon_of(self, data: "OperatorData") -> "Schema":
+        """For later trajectories, whose driving signal is as long as they are."""
+        if self.evolution is None:
+            return self
+        self.evolution.require_like(data.evolution)
+        ours, theirs = self.shapes.get(DRIVING), data.query.shapes.get(DRIVING)
+        if not (ours and theirs):
+            return self
+        return replace(self, shapes=self.shapes | {DRIVING: (theirs[0], *ours[1:])})
 
     def domain_for(self, domain: Domain) -> Domain:
         """That of later data. Raises `DataError` for meshes that the model cannot take."""
@@ -280,6 +293,7 @@ class Schema:
             "outputs": self.outputs.state(),
             "grid": self.grid and _grid_state(self.grid),
             "meshes": self.meshes and self.meshes.state(),
+            "evolution": self.evolution and self.evolution.state(),
             "channel_axis": self.channel_axis,
             "names": self.names.state(),
             "points": self.points,
@@ -302,6 +316,7 @@ class Schema:
             state["equal_inputs"],
             state["precise"],
             state["meshes"] and MeshLayout.restore(state["meshes"]),
+            state["evolution"] and Evolution.restore(state["evolution"]),
         )
 
 

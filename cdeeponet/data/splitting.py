@@ -58,6 +58,15 @@ def split_rows(units: Array, sizes: Sequence[float], seed: int, shuffle: bool) -
     return np.split(order, np.searchsorted(place[order], ends))[:-1]
 
 
+def split_in_time(places: Array, sizes: Sequence[float]) -> list[Array]:
+    """The rows of consecutive parts. Each but the last gives up its latest row, as a gap."""
+    order = np.argsort(places)
+    *earlier, last = split_rows(np.arange(len(places)), sizes, seed=0, shuffle=False)
+    if any(len(rows) < 2 for rows in earlier):
+        raise SettingsError(f"{len(places)} windows are too few to split as {tuple(sizes)}.")
+    return [*(order[rows[:-1]] for rows in earlier), order[last]]
+
+
 def _shares(sizes: Sequence[float], total: int) -> Array:
     if not sizes or not all(isinstance(size, Real) and size > 0 for size in sizes):
         raise SettingsError(f"split takes positive fractions or counts; got {tuple(sizes)}.")

@@ -15,12 +15,17 @@ class Network(nn.Module):
 
     allows_cuda_graph: ClassVar[bool] = False
     """True if a training step changes no Python state, so that a GPU may record and replay it."""
-    single_precision: ClassVar[bool] = False
-    """True to predict in float32, which is twice as fast. A band then depends on the device and
-    the batch in about its sixth digit."""
+    values_in_a_piece: int | None = None
+    """About how many output values to compute at a time, where the usual few thousand are slow."""
+    validation_interval: int = 0
+    """The fewest steps between two validations, for a network whose `forward` is costly."""
 
-    def training_step(self, batch: Batch) -> tuple[Tensor, Tensor | float]:
-        """The output to train on, and a term to add to the head's loss."""
+    def training_step(self, batch: Batch) -> tuple[Tensor | None, Tensor | float]:
+        """The output to train on, and a term to add to the head's loss.
+
+        Without an output, that term is the whole loss. The model then says that it is not trained
+        `by_gradient`, and gets its head afterwards.
+        """
         return self(batch), 0.0
 
     def forward_with_features(self, batch: Batch) -> tuple[Tensor, Tensor | None]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -39,17 +40,19 @@ class Behaviour:
     """The training points, if it ignores coordinates and so predicts nowhere else."""
     double: bool = True
     """Whether it runs in float64, where a band does not depend on the device or the batch."""
+    rounding: Array | None = None
+    """Where float32 was chosen for its speed: `(C,)`, how far that may move the centre."""
 
     @property
     def dtype(self) -> torch.dtype:
         return torch.float64 if self.double else torch.float32
 
     def state(self) -> dict[str, Any]:
-        return {"across_points": self.across_points, "only_at": self.only_at, "double": self.double}
+        return dict(vars(self))
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Behaviour":
-        return cls(state["across_points"], state["only_at"], state["double"])
+        return cls(state["across_points"], state["only_at"], state["double"], state["rounding"])
 
 
 class NetworkOperator(TensorOperator):
@@ -80,6 +83,19 @@ class NetworkOperator(TensorOperator):
         changed.head = head or self.head
         changed._set_weights(stacked)
         return changed
+
+    def with_behaviour(self, behaviour: Behaviour) -> Self:
+        """A copy that computes as this says."""
+        changed = copy.copy(self)
+        changed.behaviour = behaviour
+        if behaviour.dtype != self.behaviour.dtype:
+            changed._set_weights(self.weights)
+        return changed
+
+    @property
+    def rounding(self) -> Array | None:
+        found = [own for own in (self.behaviour.rounding, super().rounding) if own is not None]
+        return np.sum(found, axis=0) if found else None
 
     def member(self, number: int) -> Weights:
         """The weights of one member, on the device."""
@@ -147,7 +163,10 @@ class NetworkOperator(TensorOperator):
 
     def _values_in_a_piece(self, batch: Batch, whole: bool) -> int:
         # A network with layers at every value holds many numbers for each, and so takes fewer.
-        if batch.points.index is not None:
+        own = self._network.values_in_a_piece if isinstance(self._network, Network) else None
+        if own and self.device.type == "cpu":
+            values = own
+        elif batch.points.index is not None:
             values = CACHE // 8
         elif self.device.type != "cpu":
             values = MEDIUM

@@ -10,7 +10,8 @@ import torch
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.query import Query, Shapes
+from cdeeponet.data.evolution import DRIVING, STATE
+from cdeeponet.data.query import SINGLE, Query, Shapes
 from cdeeponet.data.scaling import Affine
 from cdeeponet.errors import DataError, FileError
 from cdeeponet.interfaces.batch import Batch, MeshPlaces, Points
@@ -45,9 +46,12 @@ class Normaliser:
         if (zero := _zero_channels(values, observed)).any():
             least = _OF_A_ZERO_CHANNEL * targets.scale[~zero].min()
             targets = replace(targets, scale=np.where(zero, least, targets.scale))
+        inputs = Affine.of_inputs(data.query)
+        if data.evolution and base is None:
+            inputs = _alike_at_all_times(inputs, data.query, targets)
         return cls(
             data.query.shapes,
-            Affine.of_inputs(data.query),
+            inputs,
             Affine.unit_box(data.domain.points),
             targets,
             of_base,
@@ -138,6 +142,23 @@ class Normaliser:
             Affine.restore(state["targets"]),
             state["base"] and Affine.restore(state["base"]),
         )
+
+
+def _alike_at_all_times(inputs: Affine, query: Query, targets: Affine) -> Affine:
+    """Given states get the scale of the later ones, and a driving signal one for each channel."""
+    shift, scale, start = inputs.shift.copy(), inputs.scale.copy(), 0
+    for name, values in query.named.items():
+        columns, start = slice(start, start + values[0].size), start + values[0].size
+        if name == DRIVING:
+            channels = values.shape[-1] if values.ndim > 2 and values.shape[-1] <= 8 else 1
+            own = Affine.standard(values.reshape(-1, channels).astype(np.float64), (0,))
+        elif name in (STATE, SINGLE):
+            own = targets
+        else:
+            continue
+        repeats = values[0].size // len(own.scale)
+        shift[columns], scale[columns] = np.tile(own.shift, repeats), np.tile(own.scale, repeats)
+    return Affine(shift, scale)
 
 
 def _on_meshes(coords: Array, domain: Domain) -> Points:

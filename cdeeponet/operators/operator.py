@@ -65,6 +65,13 @@ class Operator(ABC):
         return any(part.looks_across_points for part in self.parts)
 
     @property
+    def rounding(self) -> Array | None:
+        """If it computes in single precision: `(C,)`, how far that may move its centre from one
+        batch to another. Its bands are padded by as much."""
+        found = [own for part in self.parts if (own := part.rounding) is not None]
+        return np.sum(found, axis=0) if found else None
+
+    @property
     def natural_score(self) -> str | None:
         """The name of the score that suits its spread, or None for the usual one."""
         return None

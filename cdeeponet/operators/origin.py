@@ -11,6 +11,7 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.divergence import Plausible
 from cdeeponet.data.domain import Domain
+from cdeeponet.data.evolution import stretch_fingerprints
 from cdeeponet.data.query import Query
 from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
@@ -48,12 +49,15 @@ class Origin:
     def has_trained_on(self, data: OperatorData) -> Array:
         """Whether each function played a part in training, or its cluster or a replicate did.
 
-        A function whose input only ties with a training input did not.
+        A function whose input only ties with a training input did not. A trajectory did if any
+        stretch of it did.
         """
         found = self.has_seen(data.query)
         if found.any():
             same_row = np.isin(data.row_fingerprints, self.seen).any(axis=0)
             found &= same_row | ~data.tied
+        if data.evolution and len(self.seen):
+            found |= np.isin(_stretches(data), self.seen).any(axis=1) & ~data.tied
         if data.clusters is not None:
             found |= np.isin(_cluster_fingerprints(data), self.seen)
         return found
@@ -95,7 +99,16 @@ class Origin:
 def fingerprints_of(data: OperatorData) -> Array:
     """What an `Origin` must record of functions that train."""
     rows = data.row_fingerprints[:, data.repeated].ravel()
-    return np.concatenate([data.query.fingerprints, _cluster_fingerprints(data), rows])
+    found = [data.query.fingerprints, _cluster_fingerprints(data), rows]
+    if data.evolution:  # a stretch that several runs have, as at a steady state, tells none apart
+        stretches, counts = np.unique(_stretches(data), return_counts=True)
+        found.append(stretches[(counts == 1) & (stretches != 0)])
+    return np.concatenate(found)
+
+
+def _stretches(data: OperatorData) -> Array:
+    by_time = (block.values.reshape(*block.shape[:2], -1) for block in data.blocks())
+    return np.concatenate(list(map(stretch_fingerprints, by_time)))
 
 
 def _cluster_fingerprints(data: OperatorData) -> Array:

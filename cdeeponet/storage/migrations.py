@@ -41,11 +41,20 @@ def migrated(tree: Tree, version: int) -> Tree:
 
 
 def _to_version_7(tree: Tree) -> Tree:
-    """Version 6 had no meshes."""
-    schema = tree["scorer"]["schema"]
-    schema = schema | {"grid": schema["grid"] and schema["grid"] | {"mesh": None}, "meshes": None}
-    scorer, support = tree["scorer"] | {"schema": schema}, tree["support"] | {"shapes": None}
-    return tree | {"scorer": scorer, "support": support}
+    """Version 6 had neither meshes nor trajectories."""
+    schema = tree["scorer"]["schema"] | {"meshes": None, "evolution": None}
+    schema["grid"] = schema["grid"] and schema["grid"] | {"mesh": None}
+    scorer = tree["scorer"] | {"schema": schema, "limits": None}
+    support, operator = tree["support"] | {"shapes": None}, _operator_in_version_7(tree["operator"])
+    return tree | {"scorer": scorer, "support": support, "operator": operator}
+
+
+def _operator_in_version_7(old: Tree) -> Tree:
+    """Version 6 computed in double precision wherever it could."""
+    new = old | {"parts": tuple(map(_operator_in_version_7, old["parts"]))}
+    if old["package"] == "cdeeponet" and "behaviour" in old["state"]:
+        new["state"] = old["state"] | {"behaviour": old["state"]["behaviour"] | {"rounding": None}}
+    return new
 
 
 def _operator_in_version_6(old: Tree) -> Tree:

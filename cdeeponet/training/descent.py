@@ -11,6 +11,7 @@ from cdeeponet.data.blocks import MEDIUM
 from cdeeponet.errors import TrainingError
 from cdeeponet.interfaces.batch import Batch
 from cdeeponet.interfaces.context import Context
+from cdeeponet.networks.network import Network
 from cdeeponet.networks.torch_state import seeded
 from cdeeponet.networks.weights import Weights
 from cdeeponet.training import checkpoints
@@ -56,7 +57,10 @@ class Descent:
     def __init__(self, job: Job, network: nn.Module, seed: int) -> None:
         self.job, self.seed, self.linear = job, seed, job.settings.schedule == "linear"
         self.learner, self.held_out = Learner(job, network), _validation_sample(job)
-        self.progress = Progress(job.settings.rate, self.learner.validation_loss(self.held_out))
+        self.interval = network.validation_interval if isinstance(network, Network) else 0
+        start, loss = time.monotonic(), self.learner.validation_loss(self.held_out)
+        self.seconds_to_validate = time.monotonic() - start
+        self.progress = Progress(job.settings.rate, loss, next_validation=max(10, self.interval))
 
     def run(self, context: Context, until: float = 1.0) -> Weights:
         """Go on to this share of the schedule, and return the best weights so far, on the CPU.
@@ -122,13 +126,13 @@ class Descent:
     def _has_stalled(self) -> bool:
         """Whether it has gone without improving for as long as it had improved before."""
         progress, step, loss = self.progress, self.progress.step, self._validate()
-        progress.next_validation = step + min(100, 10 + step // 10)
+        progress.next_validation = step + max(self.interval, min(100, 10 + step // 10))
         self.learner.notify_of_validation(self.held_out)
         if loss < progress.lowest_since_start:
             progress.lowest_since_start, progress.last_improved = loss, step
         elif not self.linear and step - max(progress.last_improved, progress.last_halved) >= 500:
             progress.rate, progress.last_halved = progress.rate / 2, step
-        patience = max(progress.last_improved, 300 if self.linear else 2000)
+        patience = max(progress.last_improved, 300 if self.linear else 2000, 10 * self.interval)
         return step - progress.last_improved > patience
 
     def _checkpoint(self, context: Context, until: float) -> checkpoints.Checkpoint | None:
@@ -162,7 +166,7 @@ def _effects_of_code(job: Job) -> list[Tensor]:
         slots = (sizes[..., None] * torch.randn(64, 16, 1, head.slots)).requires_grad_()
         losses = head.loss(slots, sizes * torch.randn(64, 16, 1))
         (gradient,) = torch.autograd.grad(losses.sum(), slots)
-    found = [output, torch.as_tensor(extra), losses, gradient]
+    found = [own for own in (output, torch.as_tensor(extra), losses, gradient) if own is not None]
     return found if job.penalty is None else [*found, job.penalty.signature]
 
 

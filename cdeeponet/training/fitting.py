@@ -27,6 +27,7 @@ from cdeeponet.interfaces.problem import Problem
 from cdeeponet.networks.normaliser import Normaliser
 from cdeeponet.networks.torch_state import choose_device, plain_torch
 from cdeeponet.operators.blend import Blend
+from cdeeponet.operators.forecast import Forecast
 from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.origin import Origin, fingerprints_of
 from cdeeponet.operators.reference import OnReferenceMesh, ReferenceMesh
@@ -124,6 +125,8 @@ def fit(
             operator = OnReferenceMesh(reference, operator)
         else:
             operator = _fit_with_head(model, head, train, context)
+    if train.evolution:
+        operator = Forecast(operator, train.evolution, np.unique(train.domain.points[0, :, 0]))
     operator = having_seen(operator, given, context)
     stages = [part.own_origin for part in reversed(operator.components)]
     return operator.with_origin(

@@ -11,7 +11,11 @@ from cdeeponet.networks.weights import weights_of
 from cdeeponet.training.descent import Descent
 from cdeeponet.training.job import Job
 from cdeeponet.training.learner import trainable_parameters
-from cdeeponet.training.mesh_sample import points_to_judge
+from cdeeponet.training.point_sample import points_to_judge
+from cdeeponet.training.probing import quickest_behaviour
+
+_PREDICTING, _MOST_SAMPLES = 3, 8
+"""A prediction with error features costs about so many times a validation."""
 
 
 @dataclass(frozen=True)
@@ -47,17 +51,33 @@ class NetworkTraining:
         if self._descent is None:
             return self.job.operator.with_members([weights_of(self._network)])
         operator = self.job.operator.with_members([self._descent.run(context, until)])
+        trained = operator
+        operator = trained.with_behaviour(
+            context.once(lambda: quickest_behaviour(trained, self.job.validation))
+        )
         curves = [(context.name, np.array(self._descent.progress.curve))]
         return operator.with_origin(replace(operator.own_origin, curves=curves))
 
     def validated(self, context: Context, until: float = 1.0) -> TrainedNetwork:
-        """As `run`, with the prediction for the held-out functions. Large meshes of their own
-        come back masked, but for a sample of their points."""
-        operator, held_out = self.run(context, until), self.job.held_out
-        points = None if operator.looks_across_points else points_to_judge(held_out)
+        """As `run`, with the prediction for the held-out functions. If a network treats
+        each point alone, large ones come back masked but for a sample of their points."""
+        operator, held_out = self.run(self._leaving_time(context), until), self.job.held_out
+        by_point = self.job.settings.points is not None and not operator.looks_across_points
+        points = points_to_judge(held_out) if by_point else None
         if points is None:
             prediction = operator.predict_with_features(held_out.query)
         else:
             prediction = operator.predict_at(held_out.query, points)
             held_out = held_out.observed_only_at(points)
         return TrainedNetwork(operator, held_out, prediction, self.job)
+
+    def _leaving_time(self, context: Context) -> Context:
+        """For the last validation and for predicting, at the pace of the first validation."""
+        if context.budget.deadline is None or self._descent is None:
+            return context
+        held_out, sample = self.job.held_out, self._descent.held_out
+        scale = min(len(held_out) / len(sample), _MOST_SAMPLES)
+        needed = self._descent.seconds_to_validate * (1 + _PREDICTING * scale)
+        needed = min(needed, context.budget.seconds_left() / 2)
+        budget = replace(context.budget, deadline=context.budget.deadline - needed)
+        return replace(context, budget=budget)

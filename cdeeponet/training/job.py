@@ -23,13 +23,13 @@ from cdeeponet.networks.normaliser import Normaliser
 from cdeeponet.networks.torch_state import seeded
 from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.prediction import Prediction
-from cdeeponet.training.mesh_sample import (
+from cdeeponet.training.penalty import Penalty
+from cdeeponet.training.point_sample import (
     TO_TRAIN,
     TO_VALIDATE,
     at_observed_points,
     sample_of_meshes,
 )
-from cdeeponet.training.penalty import Penalty
 from cdeeponet.training.probing import behaviour_of
 
 _STEPS_ON_A_WINDOW = 200
@@ -108,9 +108,7 @@ def prepare_job(
 
     def standardised(part: OperatorData, prediction: Prediction | None) -> Batch:
         batch = normaliser.labelled(part, prediction)
-        if base_prediction is None or not data.domain.meshes:
-            return batch
-        return at_observed_points(batch)
+        return batch if base_prediction is None else at_observed_points(batch)
 
     def encoded(batch: Batch) -> Batch:
         return operator.encoded(batch, torch.float32)

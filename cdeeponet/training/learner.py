@@ -72,7 +72,9 @@ class Learner:
         _copy_buffers(self.network, self.average)
         total = self._rates.new_zeros(())
         whole_grids = self.job.settings.points is None and not total.is_cuda
-        blocks = row_blocks(len(held_out), held_out.size, CACHE // 4 if whole_grids else CACHE)
+        own = self.network.values_in_a_piece if isinstance(self.network, Network) else None
+        values = own or (CACHE // 4 if whole_grids else CACHE)
+        blocks = row_blocks(len(held_out), held_out.size, values)
         for rows in blocks[self.group.rank :: self.group.size]:
             part = held_out.take(rows)
             total += self._loss(self.average(part), part) * len(part)
@@ -100,7 +102,11 @@ class Learner:
             output, extra = training_step(self.network, batch)
             if penalty is not None:
                 extra = extra + penalty(self.network)
-            loss, share = self._loss(output, batch), len(batch) / functions
+            if output is None:
+                loss, extra = loss + extra, 0.0
+            else:
+                loss = self._loss(output, batch)
+            share = len(batch) / functions
             ((loss + extra) * share).backward()
             loss = loss.detach() * share
         rate, averaging_rate = self._rates
@@ -120,7 +126,7 @@ def trainable_parameters(network: nn.Module) -> list[nn.Parameter]:
     return [weight for weight in network.parameters() if weight.requires_grad]
 
 
-def training_step(network: nn.Module, batch: Batch) -> tuple[Tensor, Tensor | float]:
+def training_step(network: nn.Module, batch: Batch) -> tuple[Tensor | None, Tensor | float]:
     """As `Network.training_step`, for any module."""
     return network.training_step(batch) if isinstance(network, Network) else (network(batch), 0.0)
 

@@ -1,5 +1,6 @@
 """Tries a network out before training, so that its author need not declare how it behaves."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import torch
@@ -8,13 +9,14 @@ from torch import Tensor, nn
 from cdeeponet.data.domain import Domain
 from cdeeponet.errors import PluginError, warn
 from cdeeponet.interfaces.batch import Batch, Points
-from cdeeponet.networks.network import Network
 from cdeeponet.networks.network_operator import Behaviour, NetworkOperator
 from cdeeponet.networks.torch_state import seeded
 
-_FEW_POINTS = 8
+_FEW_POINTS, _MANY_POINTS = 8, 4096
 _SINGLE_PRECISION = 1e-4
 """How far its rounding may move an output, as a share of the largest."""
+_VALUES_COMPARED, _SAFETY, _NEGLIGIBLE = 2**13, 2, 0.01
+"""Rounding is taken for twice the largest among so many values, and may be 1% of the mean error."""
 
 
 @torch.no_grad()
@@ -25,6 +27,15 @@ def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Beh
     one that looks across functions is refused.
     """
     batch = _with_several_points(train)
+    if batch.size > _MANY_POINTS and operator.model.training.points is not None:
+        some = batch.take(slice(None), slice(None, None, batch.size // _MANY_POINTS + 1))
+        with suppress(Exception):  # it may need all the points
+            if not (found := _behaviour_on(operator, some, domain)).across_points:
+                return found
+    return _behaviour_on(operator, batch, domain)
+
+
+def _behaviour_on(operator: NetworkOperator, batch: Batch, domain: Domain) -> Behaviour:
     double = _runs_in_double(operator, batch)
     dtype = torch.float64 if double else torch.float32
     network, batch = perturbed_network(operator, dtype), batch.to(operator.device, dtype)
@@ -42,12 +53,31 @@ def behaviour_of(operator: NetworkOperator, train: Batch, domain: Domain) -> Beh
     return Behaviour(across_points=True, only_at=only_at, double=double)
 
 
+@torch.no_grad()
+def quickest_behaviour(operator: NetworkOperator, held_out: Batch) -> Behaviour:
+    """For a trained operator: single precision, if that rounds far below its held-out errors."""
+    if not operator.behaviour.double or operator.members > 1:
+        return operator.behaviour
+    batch = held_out.take(slice(max(2, _VALUES_COMPARED // held_out.size)))
+    if not operator.behaviour.across_points and operator.model.training.points:
+        batch = batch.take(slice(None), slice(_VALUES_COMPARED))
+    assert batch.targets is not None
+    single = operator.with_behaviour(replace(operator.behaviour, double=False))
+    rounded = single.answer(batch.to(operator.device, torch.float32), features=False).center
+    exact = operator.answer(batch.to(operator.device, torch.float64), features=False).center
+    rounding = _SAFETY * (rounded - exact).abs().amax((0, 1))
+    errors = (exact - batch.targets).abs() * (1 if batch.weights is None else batch.weights)
+    if not (rounding <= _NEGLIGIBLE * errors.mean((0, 1))).all():
+        return operator.behaviour
+    in_units = rounding.cpu().numpy() * operator.normaliser.targets.scale
+    return replace(single.behaviour, rounding=in_units)
+
+
 def _runs_in_double(operator: NetworkOperator, batch: Batch) -> bool:
     try:
-        network = perturbed_network(operator, torch.float64)
-        if isinstance(network, Network) and network.single_precision:
-            return False
-        _output(network, batch.to(operator.device, torch.float64))
+        _output(
+            perturbed_network(operator, torch.float64), batch.to(operator.device, torch.float64)
+        )
     except (RuntimeError, TypeError):  # as from a constant that is written in float32
         return False
     return True

@@ -55,6 +55,8 @@ def start_training(
     model: OperatorModel, data: OperatorData, context: Context, base: Operator | None = None
 ) -> NetworkTraining:
     """For a model that supplies `build`: as `fit_model`, but it takes no step until it is run."""
+    if not model.by_gradient:
+        _require_no_network_needed(model, context)
     head = context.networks.head or registry.resolve(UncertaintyHead, "point")
     job = prepare_job(model, head, data, context, base)
     job = replace(job, operator=having_seen(job.operator, data, context))

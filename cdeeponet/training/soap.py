@@ -13,7 +13,7 @@ from torch import Tensor
 from cdeeponet.networks.weights import as_real
 
 _MEMORY = 0.95
-_LONGEST_SIDE = 512
+_LONGEST_SIDE, _LONGEST_JOINED = 512, 128
 
 
 class Soap:
@@ -56,12 +56,17 @@ class Soap:
 
 
 class _Stack:
-    """Matrices of one shape as `(count, rows, columns)`, or any weights as one vector."""
+    """Matrices of one shape as `(count, rows, columns)`, or any weights as one vector.
+
+    A large convolution is `(count, outputs, inputs, places)`, with a basis for each of the three.
+    """
 
     def __init__(self, parameters: list[Tensor], matrices: bool) -> None:
         self.parameters, weights = parameters, [as_real(own.detach()) for own in parameters]
         self.weights, self.sizes = weights, [weight.numel() for weight in weights]
-        shape = (len(weights), len(weights[0]), -1) if matrices else (-1,)
+        shape: tuple[int, ...] = (len(weights), len(weights[0]), -1) if matrices else (-1,)
+        if matrices and weights[0].ndim > 2 and weights[0][0].numel() > _LONGEST_JOINED:
+            shape = (len(weights), *weights[0].shape[:2], -1)
         self.mean = weights[0].new_zeros(sum(self.sizes)).view(shape)
         self.square = torch.zeros_like(self.mean)
         sides = {a: n for a, n in enumerate(self.mean.shape) if a and 1 < n <= _LONGEST_SIDE}
@@ -81,7 +86,7 @@ class _Stack:
         parts = zip(change.flatten().split(self.sizes), self.weights, strict=True)
         torch._foreach_sub_(self.weights, [part.view_as(weight) for part, weight in parts])
         for axis, moment in self.moments.items():
-            side = gradient if axis == 1 else gradient.mT
+            side = gradient.movedim(axis, 1).flatten(2)
             moment.baddbmm_(side, side.mT, beta=_MEMORY, alpha=1 - _MEMORY)
 
     def refresh(self, exactly: bool) -> None:
@@ -93,13 +98,16 @@ class _Stack:
                 continue
             product = self.moments[axis] @ basis
             order = (basis * product).sum(1, keepdim=True).argsort(descending=True)
-            self.square.copy_(self.square.take_along_dim(order.mT if axis == 1 else order, axis))
+            along = order.view(len(order), *[1] * (self.mean.ndim - 2), -1).movedim(-1, axis)
+            self.square.copy_(self.square.take_along_dim(along, axis))
             basis.copy_(torch.linalg.qr(product.take_along_dim(order, 2)).Q)
         self.mean.copy_(self._rotated(plain))
 
     def _rotated(self, values: Tensor, back: bool = False) -> Tensor:
-        if (left := self.bases.get(1)) is not None:
-            values = torch.bmm(left if back else left.mT, values)
-        if (right := self.bases.get(2)) is not None:
-            values = torch.bmm(values, right.mT if back else right)
-        return values
+        """Each product turns the first axis and leaves it last, so none needs a copy."""
+        shape = values.shape
+        for axis in range(1, len(shape)) if self.bases else ():
+            values = values.reshape(shape[0], shape[axis], -1).mT
+            if (basis := self.bases.get(axis)) is not None:
+                values = torch.bmm(values, basis.mT if back else basis)
+        return values.reshape(shape)

@@ -17,6 +17,9 @@ def cdeeponet_models() -> dict[str, str]:
             "gp": "gp:GP",
             "coordinate": "coordinate:Coordinate",
             "local": "local:Local",
+            "unet": "unet:UNet",
+            "spectral": "spectral:Spectral",
+            "stepper": "stepper:Stepper",
             "mesh": "mesh:MeshModel",
             "reference": "reference:Reference",
             "deeponet": "deeponet:DeepONet",
@@ -31,6 +34,7 @@ def cdeeponet_models() -> dict[str, str]:
 def cdeeponet_operators() -> dict[str, str]:
     of_the_core = {
         "blend": "cdeeponet.operators.blend:Blend",
+        "forecast": "cdeeponet.operators.forecast:Forecast",
         "given": "cdeeponet.operators.given:Given",
         "wrapped": "cdeeponet.operators.wrapped:Wrapped",
         "reference": "cdeeponet.operators.reference:OnReferenceMesh",
@@ -80,6 +84,8 @@ def cdeeponet_problems() -> dict[str, str]:
             "burgers": "burgers:Burgers",
             "jump": "jump:Jump",
             "oco2": "oco2:OCO2",
+            "darcy-85": "published:Darcy85",
+            "burgers-256": "published:Burgers256",
             "plate": "plate:Plate",
             "blade": "blade:Blade",
         },

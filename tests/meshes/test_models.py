@@ -155,7 +155,7 @@ def test_fields_are_drawn_on_the_cells_and_to_scale(name, kind):
 
 
 def test_large_held_out_meshes_are_judged_at_a_sample_of_their_points(monkeypatch):
-    monkeypatch.setattr("cdeeponet.training.mesh_sample._TO_JUDGE", 60)
+    monkeypatch.setattr("cdeeponet.training.point_sample._TO_JUDGE", 60)
     train, cal, test = shapes.data(160).split(60, 50, 50)
     fit = toolkit.fit_model("mesh", train, cd.Context(budget=toolkit.Budget(steps=20)))
     observed, whole = fit.held_out.observed, fit.operator.predict(fit.held_out.query)

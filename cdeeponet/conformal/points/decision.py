@@ -6,7 +6,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from cdeeponet.conformal.guarantees import PerLocation, Pointwise, Simultaneous
+from cdeeponet.conformal.guarantees import PerLocation, PerTime, Pointwise, Simultaneous
+from cdeeponet.conformal.points.horizon import require_whole_states
 from cdeeponet.conformal.points.location import Location
 from cdeeponet.conformal.points.reach import Reach
 from cdeeponet.conformal.points.sampling import Difference, Observations
@@ -32,7 +33,7 @@ class Claim(Enum):
     AVERAGE = auto()
     """Pointwise: to any points inside the grid, if the level allows for their crowding."""
     EACH = auto()
-    """Per-location: to any of the grid's points."""
+    """Per-location: to any of the grid's points. Per-time: to any of its whole states."""
     ALL = auto()
     """Simultaneous: to fewer points."""
     EXTREME = auto()
@@ -45,7 +46,12 @@ class Claim(Enum):
         if scorer.functional is not None:
             apart = scorer.schema.channels == 1 or not scorer.guarantee.joint
             return cls.EXTREME if scorer.functional.is_extreme and apart else cls.SAME_POINTS
-        kinds = {Pointwise: cls.AVERAGE, PerLocation: cls.EACH, Simultaneous: cls.ALL}
+        kinds = {
+            Pointwise: cls.AVERAGE,
+            PerLocation: cls.EACH,
+            PerTime: cls.EACH,
+            Simultaneous: cls.ALL,
+        }
         return kinds.get(type(scorer.guarantee), cls.SAME_POINTS)
 
 
@@ -75,6 +81,8 @@ def decide(
             f"coords has {domain.dimension} dimensions, but the calibration points have "
             f"{known.shape[-1]}."
         )
+    if scorer.schema.evolution:
+        require_whole_states(scorer, request)
     if scorer.schema.meshes:
         reach = decision.on_own_meshes()
     elif grid is None:

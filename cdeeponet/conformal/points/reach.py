@@ -107,13 +107,13 @@ class Reach:
     ) -> Iterator[Ends]:
         """Other points than a grid's get their band from the band on the whole grid."""
         if self.location is None:
-            yield from rule.bands(operator, scorer, request)
+            yield from map(scorer.without_diverged, rule.bands(operator, scorer, request))
             return
         assert scorer.schema.grid is not None
         query, done = request.query, 0
         on_grid = replace(request, query=query.at(scorer.schema.grid))
         off_nodes = not self.location.on_nodes.all()
-        for ends in rule.bands(operator, scorer, on_grid):
+        for ends in map(scorer.without_diverged, rule.bands(operator, scorer, on_grid)):
             rows = np.arange(done, done + len(ends[0]))
             done += len(rows)
             for part in row_blocks(len(rows), query.domain.size * scorer.schema.channels):

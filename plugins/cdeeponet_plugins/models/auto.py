@@ -12,6 +12,8 @@ from cdeeponet_plugins.models.halving import Policy, successive_halving
 from cdeeponet_plugins.models.parameters import are_parameters, is_study_of_fields
 from cdeeponet_plugins.models.trials import Judge, Trial
 
+_LARGE_FUNCTION = 4096
+
 
 class Auto(cd.OperatorModel):
     """Chooses among the models that suit the data by successive halving."""
@@ -28,7 +30,7 @@ class Auto(cd.OperatorModel):
 
     def fit(self, data: cd.OperatorData, context: cd.Context) -> toolkit.Validated:
         _, held_rows = context.hold_out(data, self.training.held_out)
-        by_mean_error = is_study_of_fields(data) or data.domain.meshes is not None
+        by_mean_error = is_study_of_fields(data) or bool(data.domain.meshes or data.evolution)
         judge = Judge(data.block(held_rows), context.alpha, by_mean_error)
         policy = self._policy_for(data, context)
         candidates = _Candidates(data, context, judge, policy.optimism)
@@ -38,6 +40,8 @@ class Auto(cd.OperatorModel):
             with candidates.skipping_failures(name):
                 if not data.domain.meshes or cd.resolve(cd.OperatorModel, name).reads_meshes:
                     candidates.add(name)
+        if not self.candidates:
+            candidates.models = _promising(candidates.models, data)
         trials = successive_halving(
             [name for name, model in candidates.models.items() if not model.gains_from_budget],
             [name for name, model in candidates.models.items() if model.gains_from_budget],
@@ -55,9 +59,23 @@ class Auto(cd.OperatorModel):
         policy = self.policy if context.budget.deadline else replace(self.policy, pass_on=False)
         if data.domain.meshes:
             return policy.for_meshes()
+        if data.evolution or (data.row_size >= _LARGE_FUNCTION and not are_parameters(data.query)):
+            return policy.for_large_functions()
         if len(data) <= toolkit.FEW_RUNS and are_parameters(data.query):
             return policy.for_few_runs()
         return policy
+
+
+def _promising(
+    models: dict[str, cd.OperatorModel], data: cd.OperatorData
+) -> dict[str, cd.OperatorModel]:
+    """Without the built-in networks that others outdo on such data. Those that are made for it
+    come first, in case time runs out."""
+    first = [name for name in ("stepper", "unet", "spectral") if name in models]
+    outdone = {"local"} if {"unet", "spectral"} & {*first} else set()
+    if first and data.row_size >= _LARGE_FUNCTION:
+        outdone.add("deeponet")
+    return {name: models[name] for name in (*first, *models) if name not in outdone}
 
 
 class _Candidates:

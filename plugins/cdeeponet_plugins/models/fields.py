@@ -4,11 +4,16 @@ from dataclasses import dataclass
 from itertools import combinations
 from math import prod
 
+import numpy as np
 import torch
 from torch import Tensor
 
+import cdeeponet as cd
+from cdeeponet_plugins.models.grids import grid_axes, grid_order
+
 _LONGEST_CHANNEL_AXIS = 4
 _MOST_PARAMETERS = 64
+_VALUES_STUDIED = 2**19
 
 
 @dataclass(frozen=True)
@@ -42,19 +47,63 @@ class FieldLayout:
 
     def stack(self, flat: Tensor) -> Tensor:
         """From `(N, F)` to `(N, *grid, channels)`, with parameters repeated at every node."""
-        fields = []
-        for shape, part in zip(
-            self.shapes, flat.split([prod(s) for s in self.shapes], 1), strict=True
-        ):
+        ones = [1] * len(self.grid)
+        fields = [
+            part if part.ndim > 2 else part.view(len(flat), *ones, -1).expand(-1, *self.grid, -1)
+            for part in self._parts(flat)
+        ]
+        return torch.cat(fields, dim=-1)
+
+    def apart(self, flat: Tensor) -> tuple[Tensor, Tensor]:
+        """From `(N, F)` to the fields, `(N, *grid, channels)`, and the `(N, K)` parameters."""
+        parts = self._parts(flat)
+        fields = torch.cat([part for part in parts if part.ndim > 2], dim=-1)
+        return fields, torch.cat([flat[:, :0], *(part for part in parts if part.ndim == 2)], dim=1)
+
+    def _parts(self, flat: Tensor) -> list[Tensor]:
+        """Each input, as `(N, *grid, channels)` if it is a field and otherwise flat."""
+        found = list(flat.split([prod(shape) for shape in self.shapes], 1))
+        for place, shape in enumerate(self.shapes):
             if _long(shape) == self.grid:
                 order = sorted(range(len(shape)), key=lambda i: shape[i] <= _LONGEST_CHANNEL_AXIS)
-                part = part.unflatten(1, shape).permute(0, *(1 + i for i in order))
-                fields.append(part.reshape(len(flat), *self.grid, -1))
-            else:
-                fields.append(
-                    part.view(len(flat), *[1] * len(self.grid), -1).expand(-1, *self.grid, -1)
-                )
-        return torch.cat(fields, dim=-1)
+                field = found[place].unflatten(1, shape).permute(0, *(1 + i for i in order))
+                found[place] = field.reshape(len(flat), *self.grid, -1)
+        return found
+
+
+def layout_of(data: cd.OperatorData) -> FieldLayout | None:
+    axes = data.domain.axes or grid_axes(torch.from_numpy(data.domain.points).flatten(0, 1))
+    return FieldLayout.of(list(data.query.shapes.values()), [len(np.unique(own)) for own in axes])
+
+
+def has_a_field(data: cd.OperatorData) -> bool:
+    """Whether its largest input is anything but a table of parameters."""
+    shapes, labels = data.query.shapes, data.query.labels
+    largest = max(shapes, key=lambda key: prod(shapes[key]))
+    return not (largest in labels and labels[largest].separate)
+
+
+def periodic_axes(layout: FieldLayout, train: cd.Batch) -> list[bool]:
+    """For each axis of the layout's grid, whether it wraps around in the inputs and the outputs."""
+    some = train.take(slice(min(1000, max(16, _VALUES_STUDIED // prod(layout.grid)))))
+    inputs = layout.stack(some.inputs)
+    outputs = targets_on_grid(some)
+    return [
+        wraps_around(inputs, 1 + axis) and (outputs is None or wraps_around(outputs, 1 + along))
+        for axis, along in enumerate(layout.matched)
+    ]
+
+
+def targets_on_grid(train: cd.Batch) -> Tensor | None:
+    """`(N, *grid, C)`, or None unless every function is observed on one whole grid."""
+    assert train.targets is not None
+    if train.points.index is not None or train.weights is not None:
+        return None
+    if (order := grid_order(train.points.distinct)) is None:
+        return None
+    is_in_order = bool((order.diff() > 0).all())
+    sizes = [len(axis) for axis in grid_axes(train.points.distinct)]
+    return (train.targets if is_in_order else train.targets[:, order]).unflatten(1, sizes)
 
 
 def _long(shape: tuple[int, ...]) -> tuple[int, ...]:

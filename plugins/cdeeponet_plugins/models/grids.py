@@ -18,9 +18,10 @@ def grid_axes(points: Tensor) -> list[Tensor]:
 
 def grid_order(points: Tensor) -> Tensor | None:
     """The order that puts points row by row along their grid; None if they form no whole grid."""
-    if not prod(map(len, grid_axes(points))) == len(points) == len(points.unique(dim=0)):
+    if prod(map(len, grid_axes(points))) != len(points):
         return None
-    return torch.from_numpy(np.lexsort(points.T.numpy()[::-1]))
+    order = torch.from_numpy(np.lexsort(points.T.numpy()[::-1]))
+    return order if points[order].diff(dim=0).any(dim=1).all() else None
 
 
 def axes_facts(axes: list[Tensor]) -> Facts:
@@ -45,7 +46,7 @@ class GridReader(nn.Module):
         """From `(N, nodes, K)` to `(N, P, K)`."""
         # Remembered, since a comparison makes a GPU wait.
         if points.index is None and (
-            points.distinct is self.known or torch.equal(points.distinct, self.mesh)
+            points.distinct is self.known or self._are_nodes(points.distinct)
         ):
             self.known = points.distinct
             return field
@@ -64,6 +65,12 @@ class GridReader(nn.Module):
             chosen = points.spread(index)[..., None].expand(len(field), -1, field.shape[2])
             terms.append(field.gather(1, chosen) * points.spread(weight)[..., None])
         return reduce(torch.add, terms)
+
+    def _are_nodes(self, points: Tensor) -> bool:
+        """Up to rounding to single precision."""
+        if points.shape != self.mesh.shape:
+            return False
+        return torch.equal(points, self.mesh) or torch.equal(points.float(), self.mesh.float())
 
 
 def _stencil(axis: Tensor, x: Tensor) -> list[tuple[Tensor, Tensor]]:

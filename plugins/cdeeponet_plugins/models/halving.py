@@ -45,6 +45,10 @@ class Policy:
         """On few runs of a few parameters, a network soon shows all that it will learn."""
         return replace(self, rounds=(Round(None, 0.12), Round(1, 1.0)), out_of_reach=3)
 
+    def for_large_functions(self) -> "Policy":
+        """On large grids and trajectories, the models differ too much to need a middle round."""
+        return replace(self, closed_form_share=0.1, rounds=(Round(None, 0.06), Round(1, 1.0)))
+
     def for_meshes(self) -> "Policy":
         """Describing the meshes takes much of a first round, so there is only one, and longer."""
         return replace(self, rounds=(Round(None, 0.3), Round(1, 1.0)), out_of_reach=5)

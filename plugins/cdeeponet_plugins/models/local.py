@@ -5,12 +5,12 @@ from typing import Literal
 
 import torch
 from pydantic import PositiveInt
-from torch import Tensor, nn
+from torch import nn
 
 import cdeeponet as cd
 from cdeeponet_plugins.models.field_network import FieldNetwork
-from cdeeponet_plugins.models.fields import FieldLayout, wraps_around
-from cdeeponet_plugins.models.grids import axes_facts, grid_axes, grid_order
+from cdeeponet_plugins.models.fields import FieldLayout, has_a_field, layout_of, periodic_axes
+from cdeeponet_plugins.models.grids import axes_facts, grid_axes
 
 _NODES_IN_A_BATCH = 2400
 
@@ -31,14 +31,11 @@ class Local(cd.OperatorModel):
     training: cd.Training = cd.Training(steps=4000, batch_size=24, points=None, rate=2e-2)
 
     def suits(self, data: cd.OperatorData) -> bool:
-        shapes, labels = data.query.shapes, data.query.labels
-        largest = max(shapes, key=lambda key: prod(shapes[key]))
-        is_parameters = largest in labels and labels[largest].separate
-        return not is_parameters and self._layout_of(data) is not None
+        return has_a_field(data) and layout_of(data) is not None
 
     def sized_for(self, data: cd.OperatorData) -> "Local":
         """Larger grids get smaller batches, and then fewer steps, for about the same time."""
-        if (layout := self._layout_of(data)) is None:
+        if (layout := layout_of(data)) is None:
             raise cd.SettingsError(
                 "The local model needs an input on a grid of 1 to 3 axes that runs along the "
                 f"output's; got inputs {data.query.shapes} and outputs {data.outputs.shape[1:]}."
@@ -52,11 +49,6 @@ class Local(cd.OperatorModel):
         settings = self.training.model_copy(update={"batch_size": size, "steps": steps})
         return self.model_copy(update={"training": settings})
 
-    @staticmethod
-    def _layout_of(data: cd.OperatorData) -> FieldLayout | None:
-        axes = grid_axes(torch.from_numpy(data.domain.points).flatten(0, 1))
-        return FieldLayout.of(list(data.query.shapes.values()), list(map(len, axes)))
-
     def study(self, train: cd.Batch) -> cd.Facts:
         axes = grid_axes(train.points.distinct)
         layout = FieldLayout.of(list(train.shapes.values()), list(map(len, axes)))
@@ -67,17 +59,13 @@ class Local(cd.OperatorModel):
                 axes[axis] = torch.linspace(0, 1, size, dtype=torch.float64)
         assert train.targets is not None
         limit = (1.5 * train.targets.abs().max()).clamp_min(3)
-        periodic = torch.tensor(self._periodic_axes(layout, train.take(slice(1000))))
+        periodic = torch.tensor(self._periodic_axes(layout, train))
         return axes_facts(axes) | {"periodic": periodic, "limit": limit}
 
     def _periodic_axes(self, layout: FieldLayout, train: cd.Batch) -> list[bool]:
         if self.boundary != "auto":
             return [self.boundary == "periodic" for _ in layout.grid]
-        inputs, outputs = layout.stack(train.inputs), _targets_on_grid(train)
-        return [
-            wraps_around(inputs, 1 + axis) and (outputs is None or wraps_around(outputs, 1 + along))
-            for axis, along in enumerate(layout.matched)
-        ]
+        return periodic_axes(layout, train)
 
     def build(self, example: cd.Batch, facts: cd.Facts, slots: int) -> nn.Module:
         return FieldNetwork(
@@ -90,14 +78,3 @@ class Local(cd.OperatorModel):
             symmetries=self.symmetries,
             error_output=self.error_output,
         )
-
-
-def _targets_on_grid(train: cd.Batch) -> Tensor | None:
-    """`(N, *grid, C)`, or None unless every function is observed on one whole grid."""
-    assert train.targets is not None
-    if train.points.index is not None or train.weights is not None:
-        return None
-    if (order := grid_order(train.points.distinct)) is None:
-        return None
-    sizes = [len(axis) for axis in grid_axes(train.points.distinct)]
-    return train.targets[:, order].unflatten(1, sizes)

@@ -8,6 +8,7 @@ from torch.nn.functional import silu
 
 import cdeeponet as cd
 from cdeeponet.toolkit import Network
+from cdeeponet_plugins.models.layer_sizes import zeroed
 
 _AS_GOOD = 1.3
 """A reflection is a symmetry if it makes the held-out error no more than this many times larger."""
@@ -25,7 +26,6 @@ class MeshNetwork(Network):
     not limit its accuracy.
     """
 
-    single_precision = True
     signs: Tensor
     """`(axes, features)`, as `MeshFeatures.signs`."""
     varies: Tensor
@@ -55,11 +55,11 @@ class MeshNetwork(Network):
         self.register_buffer("validations", torch.tensor(0), persistent=False)
         self.point = nn.Linear(features, width)
         self.run = nn.Linear(example.inputs.shape[1], width, bias=False)
-        self.image = _zero(nn.Linear(axes, width, bias=False))
+        self.image = zeroed(nn.Linear(axes, width, bias=False))
         self.layers = nn.ModuleList(nn.Linear(width, 2 * width) for _ in range(depth))
-        self.output = _zero(nn.Linear(width, channels * slots))
-        self.amplitude = _zero(nn.Linear(example.inputs.shape[1], 2 * channels))
-        self.log_error = _zero(nn.Linear(width, channels))
+        self.output = zeroed(nn.Linear(width, channels * slots))
+        self.amplitude = zeroed(nn.Linear(example.inputs.shape[1], 2 * channels))
+        self.log_error = zeroed(nn.Linear(width, channels))
         self.is_final = False
 
     def forward(self, batch: cd.Batch) -> Tensor:
@@ -125,9 +125,3 @@ class MeshNetwork(Network):
         center = (output[..., 0] * (1 + gain) + offset) * signs * self.varies
         log_error = 8 * (self.log_error(hidden) / 8).tanh() * self.varies
         return torch.cat([center[..., None], output[..., 1:]], dim=-1), log_error
-
-
-def _zero(layer: nn.Linear) -> nn.Linear:
-    for weight in layer.parameters():
-        nn.init.zeros_(weight)
-    return layer

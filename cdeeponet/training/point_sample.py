@@ -1,4 +1,4 @@
-"""What a network that reads meshes trains on: some points of each of many meshes."""
+"""Some points of each function, where all of them would take too long to train on or to judge."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -54,8 +54,8 @@ def sample_of_meshes(
 
 def points_to_judge(held_out: OperatorData) -> Array | None:
     """Some of the `P` points, with some of each function's; None if all are quick to predict."""
-    count, size = -(-_TO_JUDGE // len(held_out)), held_out.domain.size
-    if not held_out.domain.meshes or size <= 2 * count:
+    count, size = max(_TO_JUDGE // len(held_out), _TO_JUDGE // 32), held_out.domain.size
+    if size <= count * (2 if held_out.domain.meshes else 4):
         return None
     order = fixed_rng("points to judge").permutation(size)
     each = order[held_out.observed[:, order].any(axis=2).argmax(axis=1)]

@@ -1,0 +1,41 @@
+"""A model for fields along one axis."""
+
+from pydantic import PositiveInt
+from torch import nn
+
+import cdeeponet as cd
+from cdeeponet_plugins.models.fields import has_a_field, layout_of
+from cdeeponet_plugins.models.grid_model import GridModel
+from cdeeponet_plugins.models.layer_sizes import LayerSizes
+from cdeeponet_plugins.models.spectral_layers import SpectralLayers
+
+_NODES_IN_A_BATCH = 2**12
+
+
+class Spectral(GridModel):
+    """Smooth filters of every reach, and products of what they give: the best along one axis."""
+
+    width: PositiveInt = 16
+    depth: PositiveInt = 8
+    training: cd.Training = cd.Training(steps=3000, batch_size=24, points=None, rate=2e-2)
+
+    def suits(self, data: cd.OperatorData) -> bool:
+        layout = layout_of(data) if data.domain.shared and has_a_field(data) else None
+        return layout is not None and len(layout.grid) == 1
+
+    def sized_for(self, data: cd.OperatorData) -> "Spectral":
+        """Longer grids get smaller batches."""
+        if not self.suits(data) or (layout := layout_of(data)) is None:
+            raise cd.SettingsError(
+                "The spectral model needs an input along one axis of the output's grid; got "
+                f"inputs {data.query.shapes} and outputs {data.shape[1:]}."
+            )
+        if "training" in self.model_fields_set:
+            return self
+        size = min(self.training.batch_size, max(4, _NODES_IN_A_BATCH // layout.grid[0]))
+        return self.model_copy(
+            update={"training": self.training.model_copy(update={"batch_size": size})}
+        )
+
+    def layers(self, sizes: LayerSizes) -> nn.Module:
+        return SpectralLayers(sizes, self.width, self.depth)
