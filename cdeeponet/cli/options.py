@@ -90,7 +90,18 @@ outputs = _all(
         "for both, but equal predictions are ties.",
     ),
 )
-data_keys = _all(inputs, outputs, layout)
+evolution = _all(
+    click.option(
+        "--trajectories",
+        is_flag=True,
+        help="The runs evolve in time: --outputs are their states, and --inputs any parameters.",
+    ),
+    _keys("--driving", "Of trajectories: a signal that is known in advance."),
+    click.option("--past", type=int, help="Of trajectories: how many states are given; else 1."),
+    click.option("--window", type=int, help="Cut one long record into forecasts of this length."),
+    click.option("--time-axis", type=int, help="Of trajectories, if it does not follow the runs'."),
+)
+data_keys = _all(inputs, outputs, layout, evolution)
 splitting = _all(
     _apart("calibration"),
     _apart("test"),

@@ -40,6 +40,8 @@ class Sources:
         Where the user has not said how to share the runs between training and calibration, they
         come as one part, called "all".
         """
+        if self.reading.window and not self.in_order:
+            return replace(self, in_order=True).parts(wanted)
         data, given, sizes = self._data()
         if "calibration" in given and "train" not in wanted:
             raise cd.SettingsError(

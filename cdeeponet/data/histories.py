@@ -31,7 +31,7 @@ def histories_from(values: Any, name: str, is_record: bool) -> Labelled:
         raise DataError(f"{name} has shape {found.values.shape}. One record needs window=.")
     if found.values.dtype.kind != "f":
         found = replace(found, values=found.values.astype(np.float64))
-    return _with_time_first(found)
+    return with_time_first(found)
 
 
 def of_columns(columns: dict[str, Array]) -> Labelled:
@@ -80,7 +80,7 @@ def _stacked(runs: list[Array], name: str) -> Array:
     return padded(runs, max(map(len, runs)))
 
 
-def _with_time_first(runs: Labelled) -> Labelled:
+def with_time_first(runs: Labelled) -> Labelled:
     axes = list(runs.labels.axes)
     place = next((n for n, axis in enumerate(axes) if axis.name.lower() in TIME_NAMES), 0)
     if not place:

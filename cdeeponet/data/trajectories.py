@@ -55,8 +55,8 @@ def trajectories(
             f"{len(signal.values)} runs, and states has {runs.values.shape[1]} in "
             f"{len(runs.values)}."
         )
-    times = _shared_times(times, runs)
-    step = _even_step(times)
+    times = shared_times(times, runs)
+    step = even_step(times)
     if window is not None:
         if parameters is not None or step is None:
             raise DataError("One record needs evenly spaced times, and takes no parameters.")
@@ -64,7 +64,7 @@ def trajectories(
         runs, signal = in_windows(runs, signal, past, window)
         times = step * np.arange(1 - past, window + 1)
     observed = _observed(runs.values, past)
-    inputs = {STATE: _given(runs, past)} | _parameters(parameters)
+    inputs = {STATE: given_states(runs, past)} | _parameters(parameters)
     if signal is not None:
         inputs[DRIVING] = _held_after_the_end(signal, observed)
     outputs = _at_times(runs, slice(past, None), times)
@@ -88,7 +88,7 @@ def trajectories(
     return data
 
 
-def _shared_times(times: Any, runs: Labelled) -> Array:
+def shared_times(times: Any, runs: Labelled) -> Array:
     count, axes = runs.values.shape[1], runs.labels.axes
     if times is None and axes and axes[0].ticks is not None and not axes[0].has_text:
         times = axes[0].ticks
@@ -111,7 +111,7 @@ def _shared_times(times: Any, runs: Labelled) -> Array:
     return found
 
 
-def _even_step(times: Array) -> float | None:
+def even_step(times: Array) -> float | None:
     step = float(np.ptp(times) / max(1, len(times) - 1))
     even = times[0] + step * np.arange(len(times))
     return step if np.abs(times - even).max() <= TIME_TOLERANCE * step else None
@@ -137,7 +137,7 @@ def _observed(states: Array, past: int) -> Array:
     return np.asarray(observed)
 
 
-def _given(runs: Labelled, past: int) -> Labelled:
+def given_states(runs: Labelled, past: int) -> Labelled:
     if past > 1:
         return _at_times(runs, slice(past), None)
     return replace(

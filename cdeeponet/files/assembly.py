@@ -16,6 +16,7 @@ from cdeeponet.data.output_alignment import in_order_of
 from cdeeponet.data.stored import blocks_of, derived, settled, view
 from cdeeponet.errors import DataError, warn
 from cdeeponet.files import notes
+from cdeeponet.files.evolving import assembly as evolving
 from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.opening import Opened
 from cdeeponet.files.options import Options
@@ -26,6 +27,8 @@ from cdeeponet.files.side import Outputs
 
 def assemble(options: Options) -> OperatorData:
     """With a model's schema among the options, the result is aligned to it."""
+    if options.evolves:
+        return evolving.assemble(options)
     if holds_meshes(options):
         from cdeeponet.files.meshes import assembly  # pandas is slow to import
 

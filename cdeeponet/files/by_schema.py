@@ -9,6 +9,7 @@ from cdeeponet.errors import DataError
 from cdeeponet.files import roles
 from cdeeponet.files.array_side import ArraySide
 from cdeeponet.files.assembly import assemble
+from cdeeponet.files.evolving import assembly as evolving
 from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.opening import Opened
 from cdeeponet.files.options import Options
@@ -21,7 +22,10 @@ def read_like(schema: Schema, options: Options) -> OperatorData:
 
 def read_query(schema: Schema, options: Options) -> tuple[Any, Any, dict[str, Any]]:
     """The inputs, the coordinates, and the labels and mask in a file that need hold no outputs."""
-    if holds_meshes(options := replace(options, schema=schema)):
+    options = replace(options, schema=schema)
+    if options.evolves:
+        return evolving.read_query(options)
+    if holds_meshes(options):
         from cdeeponet.files.meshes import assembly  # pandas is slow to import
 
         return assembly.read_query(options)

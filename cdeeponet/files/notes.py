@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.evolution import Evolution
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.matching import listed
 from cdeeponet.data.meshes.intake import NO_PARAMETERS
@@ -55,11 +56,21 @@ def of_schema(schema: Schema, located: bool = True) -> dict[str, str]:
         elif schema.outputs.separate:
             outputs += ", each in its own units"
     lines = {"Inputs": ", ".join(inputs), "Outputs": outputs}
+    if schema.evolution:
+        lines["Forecast"] = _forecast(schema.evolution, schema.output_shape[0])
     if schema.mesh_kind:
         return lines | {"Mesh": _mesh(schema, schema.mesh_kind["at"])}
     return lines | (
         {"Points": _points(schema, located)} if not schema.grid or schema.grid.shape else {}
     )
+
+
+def _forecast(evolution: Evolution, length: int) -> str:
+    words = f"{length} states from {evolution.past}"
+    words += f", {evolution.step:g} apart" if evolution.step else ", at uneven times"
+    if driving := evolution.keys.get("driving"):
+        words += f", driven by {listed(driving)}"
+    return words + ", in windows of one record" * bool(evolution.window)
 
 
 def with_reasons(unused: dict[str, str]) -> str:

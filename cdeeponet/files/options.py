@@ -34,9 +34,22 @@ class Options:
     runs_last: bool | None = None
     header: bool | None = None
     decimal: str | None = None
+    trajectories: bool = False
+    driving: Keys = None
+    past: int | None = None
+    window: int | None = None
+    time_axis: int | None = None
     low_fidelity: OperatorData | None = None
     schema: Schema | None = None
     """Of the model that the file is read for, if there is one already."""
+
+    @property
+    def evolves(self) -> bool:
+        """Whether the file holds trajectories."""
+        asked = any(own is not None for own in (self.past, self.window, self.time_axis))
+        return asked or bool(
+            self.trajectories or self.driving or (self.schema and self.schema.evolution)
+        )
 
     @property
     def labels(self) -> dict[str, str | None]:

@@ -32,6 +32,11 @@ def read(
     runs_last: bool | None = None,
     header: bool | None = None,
     decimal: str | None = None,
+    trajectories: bool = False,
+    driving: Keys = None,
+    past: int | None = None,
+    window: int | None = None,
+    time_axis: int | None = None,
     low_fidelity: OperatorData | None = None,
     like: "Calibrated | None" = None,
 ) -> OperatorData:
@@ -65,6 +70,12 @@ def read(
         header: Whether a table's first row of numbers heads its columns.
         decimal: "," for a table in which 1,234 is less than two, and "." for one in which it
             is above a thousand.
+        trajectories: Whether the runs evolve in time. `outputs` are then the states, `inputs` any
+            parameters, and `coords` the times and any axes. The next four imply it.
+        driving: The keys of a signal that drives them.
+        past: As for `cd.trajectories`.
+        window: As for `cd.trajectories`.
+        time_axis: Of an array whose axes have no names, if it does not follow that of the runs.
         low_fidelity: Cheaper runs, for the `multifidelity` model.
         like: A calibrated model, to read the file as that model's own was read. The command
             line always does so.

@@ -187,7 +187,8 @@ class NetworkOperator(TensorOperator):
         else:
             outputs = (network(batch) if output is None else output)[None]
         self.require_shape(outputs[0], batch)
-        return Answer(*self.head.read(outputs.double()))._replace(error_features=error_features)
+        read = self.head.read(outputs.double() if self.behaviour.rounding is None else outputs)
+        return Answer(*read)._replace(error_features=error_features)
 
     def _every_member(self, batch: Batch) -> Tensor:
         """`(M, N, P, C, slots)`, in one pass where torch can vectorise the network."""

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
+from torch.linalg import vector_norm
+from torch.nn.functional import silu
 
 from cdeeponet.interfaces.batch import Batch
 from cdeeponet.interfaces.model import Facts, OperatorModel
@@ -13,7 +15,6 @@ from cdeeponet.interfaces.settings import Training
 from cdeeponet.networks.layers import (
     FourierFeatures,
     frequencies,
-    perceptron,
     principal_components,
     project,
 )
@@ -35,7 +36,7 @@ class SpreadModel(OperatorModel):
     def study(self, train: Batch) -> Facts:
         assert train.base is not None
         facts = principal_components(train.inputs, floor=1e-8, most=32)
-        sizes = _sizes(facts, train.inputs)
+        sizes = _sizes(facts, train.inputs, project(facts, train.inputs))
         return facts | {
             "waves": frequencies(train, 4),
             "trust": torch.tensor(min(1.0, len(train) / 100)),
@@ -46,10 +47,11 @@ class SpreadModel(OperatorModel):
         }
 
     def encode(self, facts: Facts, inputs: Tensor) -> Tensor:
-        sizes = _sizes(facts, inputs).clamp(*facts["size_range"])
+        components = project(facts, inputs)
+        sizes = _sizes(facts, inputs, components).clamp(*facts["size_range"])
         sizes = (sizes - facts["size_mean"]) / facts["size_deviation"]
         # Few and faint components: there are too few held-out functions to learn from more.
-        components = 0.2 * project(facts, inputs)[:, :4].clamp(-4, 4)
+        components = 0.2 * components[:, :4].clamp(-4, 4)
         return facts["trust"] * torch.cat([sizes, components], dim=1)
 
     def build(self, example: Batch, facts: Facts, slots: int) -> nn.Module:
@@ -73,11 +75,11 @@ class SpreadOperator(NetworkOperator):
         return SpreadModel(**stored["params"])
 
 
-def _sizes(facts: Facts, inputs: Tensor) -> Tensor:
+def _sizes(facts: Facts, inputs: Tensor, components: Tensor) -> Tensor:
     """`(N, 2)`: how far inputs are from the mean, plainly and with faint directions stressed."""
     deviations = facts["deviations"]
-    plain = (inputs - facts["mean"]).norm(dim=1) / deviations.norm()
-    faint = (project(facts, inputs) * (deviations / deviations[0]) ** 0.4).norm(dim=1)
+    plain = vector_norm(inputs - facts["mean"], dim=1) / vector_norm(deviations)
+    faint = vector_norm(components * (deviations / deviations[0]) ** 0.4, dim=1)
     return torch.stack([plain, faint], dim=1).add(0.3).log()
 
 
@@ -116,21 +118,39 @@ class SpreadNetwork(Network):
         self.position = nn.Linear(self.fourier.size, example.channels * width)
         self.function = nn.Linear(example.inputs.shape[1], width, bias=False)
         self.value = nn.Linear(example.base.shape[-1], width, bias=False)
-        self.hidden = nn.Sequential(nn.SiLU(), perceptron([width, width], nn.SiLU))
+        self.hidden = nn.Linear(width, width)
         self.output = nn.Linear(width + example.base.shape[-1], slots - 1)
+        self.weights_are_final = False
+        self.known: tuple[Tensor, Tensor] | None = None
+        self.values_in_a_piece = 2**14
         # Start from a constant width, so that early stopping can always fall back on it.
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
     def forward(self, batch: Batch) -> Tensor:
         assert batch.base is not None
-        position = self.position(self.fourier(batch.points.distinct))
-        base = batch.base.clamp(*self.base_range)  # it cannot know what lies beyond
+        shape, layer = batch.base.shape[:-1], self.hidden
+        # With features first, every step runs on contiguous memory.
+        base = batch.base.clamp(*self.base_range).flatten(0, 2).T.contiguous()
         # asinh, several times faster than torch's own
         squashed = (base.abs() + (base.square() + 1).sqrt()).log().copysign(base)
-        mixed = self.value(squashed)
-        mixed += batch.points.spread(position.unflatten(1, (batch.channels, -1)))
-        mixed += self.function(batch.inputs)[:, None, None]
-        hidden, direct = self.output.weight.split([mixed.shape[-1], base.shape[-1]], dim=1)
-        output = self.hidden(mixed) @ hidden.T + base.clamp(-6, 6) @ direct.T + self.output.bias
-        return nn.functional.pad(output, (1, 0))
+        mixed = (self.value.weight @ squashed).unflatten(1, shape)
+        mixed += batch.points.spread(self._of_positions(batch)).movedim(-1, 0).contiguous()
+        mixed += self.function(batch.inputs).T[..., None, None]
+        hidden = silu(torch.addmm(layer.bias[:, None], layer.weight, silu(mixed.flatten(1))))
+        of_hidden, direct = self.output.weight.split([len(hidden), len(base)], dim=1)
+        output = torch.addmm(self.output.bias[:, None], of_hidden, hidden)
+        output = torch.addmm(output, direct, base.clamp(-6, 6))
+        return nn.functional.pad(output, (0, 0, 1, 0)).T.unflatten(0, shape)
+
+    def on_final_weights(self) -> None:
+        self.weights_are_final = True
+
+    def _of_positions(self, batch: Batch) -> Tensor:
+        """`(U, C, width)`. Once the weights are final, that of the last grid is kept."""
+        points = batch.points.distinct
+        if self.known and torch.equal(self.known[0], points):
+            return self.known[1]
+        found: Tensor = self.position(self.fourier(points)).unflatten(1, (batch.channels, -1))
+        self.known = (points, found) if self.weights_are_final else None
+        return found

@@ -52,6 +52,9 @@ class Prediction:
         if self.below is None:
             return self
         below, above = self.spreads
+        largest = max(self.center.max(), -self.center.min()) + below.max() + above.max()
+        if min(below.min(), above.min()) > 1e-12 * largest + 1e-150:  # usual, and much quicker
+            return self
         size = (np.abs(self.center) + below + above).max(axis=1, keepdims=True)
         floor = 1e-12 * size + 1e-150
         return Prediction(

@@ -140,6 +140,8 @@ def draw_map(
     """Over the first two coordinates, in the middle of a grid's others. Returns what is shown."""
     grid, shown = plot.band.domain.axes, np.ones(len(points), dtype=bool)
     if grid and len(points) == plot.band.domain.size:
+        if plot.over_time:
+            grid, title = (*grid[1:], grid[0]), f"{title}, at time {grid[0][len(grid[0]) // 2]:.3g}"
         for axis, nodes in enumerate(grid[2:], start=2):
             shown &= points[:, axis] == nodes[len(nodes) // 2]
         across, up = np.argsort(grid[0]), np.argsort(grid[1])

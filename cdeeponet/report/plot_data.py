@@ -9,6 +9,7 @@ import numpy as np
 from cdeeponet.conformal.band import Band
 from cdeeponet.data.arrays import Array, nan_mean
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.histories import TIME_NAMES
 from cdeeponet.data.labelled import Labelled
 from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.errors import DataError
@@ -57,9 +58,11 @@ class PlotData:
 
     @property
     def over_time(self) -> bool:
-        """Whether it is times by the nodes of a mesh. The time is then the last coordinate."""
-        domain = self.band.domain
-        return domain.axes is None and len(domain.shape) == 2 and domain.dimension > 2
+        """Whether it is times by the points of a mesh, a plane or a space. The time is then the
+        last coordinate."""
+        domain, first = self.band.domain, "".join(self.band.names.coords[:1])
+        is_timed = len(domain.shape) == 2 if domain.axes is None else first.lower() in TIME_NAMES
+        return is_timed and domain.dimension > 2
 
     @cached_property
     def liveliest_time(self) -> float:

@@ -14,11 +14,13 @@ from cdeeponet.data.dataset import OperatorData
 from cdeeponet.errors import CdeeponetWarning, GuaranteeError
 from cdeeponet.operators.remembering import remembering
 from cdeeponet.report import diagnostics, named_outputs
+from cdeeponet.report.lead_times import draw_lead_times
 from cdeeponet.report.page import Section, render_page
 from cdeeponet.report.pictures import draw_function
 from cdeeponet.report.plot_data import PlotData
 
 _CHANNELS_SHOWN, _VALUES_SHOWN, _PANELS = 4, 2**19, 12
+_MOST_SHOWN = 2**20
 _LEVELS = (0.5, 0.3, 0.2, 0.1, 0.05, 0.02)
 
 
@@ -34,7 +36,7 @@ def run_report(
     test = calibrated.aligned(test)
     calibrated = replace(calibrated, operator=remembering(calibrated.operator))
     whole, tally, metrics = calibrated.compare(test, alpha, delta)
-    fewest = 10 if test.domain.meshes else 50
+    fewest = 10 if test.domain.meshes else min(50, max(10, _MOST_SHOWN // test.row_size))
     stride = -(-len(test) // max(fewest, _VALUES_SHOWN // test.row_size))
     sample, worst = (
         test.block(slice(None, None, stride)),
@@ -61,6 +63,11 @@ def run_report(
             "Each output in its own units. Shorter bars are better.", (9, height)
         ) as figure:
             named_outputs.draw_comparison(figure, metrics)
+    if metrics.lead_times:
+        sections.insert(0, ahead := Section(title="How far ahead", text=metrics.lead_times.verdict))
+        with ahead.picture("Width, error and coverage against the lead time.") as figure:
+            label = whole.names.label(whole.names.axis(0, whole.domain.dimension))
+            draw_lead_times(figure, metrics.lead_times, whole.alpha, label)
     made = Section(
         title="How it was made", rows=[{"Model": origin.description} | origin.notes | setup]
     )

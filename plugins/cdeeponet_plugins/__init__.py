@@ -103,6 +103,8 @@ def cdeeponet_studies() -> dict[str, str]:
             "burgers": "tables:Burgers",
             "jump": "tables:Jump",
             "oco2": "slides:OCO2",
+            "darcy-85": "published:Darcy85",
+            "burgers-256": "published:Burgers256",
             "physics": "slides:PhysicsInformed",
         },
     )

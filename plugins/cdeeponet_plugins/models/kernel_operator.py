@@ -35,7 +35,7 @@ class KernelOperator(SolvedOperator, toolkit.Solvable):
         center = self.reader(field, batch.points)
         if not features:
             return toolkit.Answer(center)
-        explained = (gram @ facts["root"]).square().sum(1)
+        explained = (gram[:, : len(facts["root"])] @ facts["root"]).square().sum(1)
         unexplained = ridge.prior_variance(batch.inputs, facts["shape"]) - explained
         variance = (unexplained.clamp_min(0) + facts["ridge"]).log()[:, None, None]
         typical_error = self.reader(typical_error.expand(len(batch), -1, -1), batch.points)

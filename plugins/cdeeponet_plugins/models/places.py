@@ -24,11 +24,12 @@ class PlaceReader:
         self.order = facts.get("order")
         if self.order is not None and prod(facts["sizes"].tolist()) != len(self.order):
             raise cd.FileError("The grid in this model file is damaged.")
+        self.is_in_order = self.order is not None and bool((self.order.diff() > 0).all())
         self.reader = Levels(facts["points"]) if self.order is None else GridReader(facts)
 
     def __call__(self, field: Tensor, points: cd.Points) -> Tensor:
         """From `(N, P, C)` values at the training points to values at these."""
         if isinstance(self.reader, GridReader):
-            return self.reader(field[:, self.order], points)
+            return self.reader(field if self.is_in_order else field[:, self.order], points)
         index = points.spread(self.reader(points.distinct))
         return field.gather(1, index[..., None].expand(len(field), -1, field.shape[2]))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-_FREE_DIRECTIONS = 24
+_FREE_DIRECTIONS, _FOR_THE_VARIANCE = 24, 256
 _RIDGES = [10 ** (half / 2) for half in range(-31, 3)]
 """Those that are tried, as shares of the largest eigenvalue."""
 
@@ -21,8 +21,13 @@ def gram(a: Tensor, b: Tensor, shape: Tensor) -> Tensor:
     that, centred outputs would give a left-out function away as minus the sum of the others.
     """
     (near_a, line_a), (near_b, line_b) = a.chunk(2, dim=1), b.chunk(2, dim=1)
-    squares = near_a.square().sum(1, keepdim=True) + near_b.square().sum(1) - 2 * near_a @ near_b.T
-    squares = squares.clamp(1e-30, 200)
+    squares = near_a.square().sum(1, keepdim=True) + near_b.square().sum(1)
+    squares = squares.addmm_(near_a, near_b.T, alpha=-2).clamp(1e-30, 200)
+    if not squares.requires_grad:  # the same, in place
+        distance = squares.sqrt().mul_(-shape[1])
+        rough = distance.clamp_min(-100).exp_().mul_(distance.neg_().add_(1))
+        found = squares.neg_().exp_().addcmul_(rough, shape[0]).add_(shape[2])
+        return found.addmm_(line_a, line_b.T)
     distance = shape[1] * squares.sqrt()
     rough = (1 + distance) * (-distance.clamp_max(100)).exp()
     return (-squares).exp() + shape[0] * rough + shape[2] + line_a @ line_b.T
@@ -117,7 +122,10 @@ def _rprop(loss: Callable[[Tensor], Tensor], start: Tensor, steps: Iterable[floa
 
 @dataclass(frozen=True)
 class Solution:
-    """Predicts `k @ coefficients` with variance `k(x, x) - ‖k @ root‖²`, for `k` at the centres."""
+    """Predicts `k @ coefficients` with variance `k(x, x) - ‖k @ root‖²`, for `k` at the centres.
+
+    `root` may have rows for only the first centres.
+    """
 
     centres: Tensor
     coefficients: Tensor
@@ -140,9 +148,25 @@ def solve_exactly(features: Tensor, y: Tensor, probe: Tensor, shape: Tensor) -> 
     ridge = min(values[-1] * y.new_tensor(_RIDGES), key=error)
     root = vectors * (values + ridge).rsqrt()
     coefficients, variances = root @ (root.T @ y), 1 / root.square().sum(1)
-    return Solution(
-        features, coefficients, root, ridge, coefficients * variances[:, None], variances
-    )
+    errors = coefficients * variances[:, None]
+    if len(y) > _FOR_THE_VARIANCE:
+        root, variances = _variances_given_the_first(features, shape, ridge)
+    return Solution(features, coefficients, root, ridge, errors, variances)
+
+
+def _variances_given_the_first(
+    features: Tensor, shape: Tensor, ridge: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The `root` and `variances` of a `Solution` that knows only the first few functions.
+
+    As a sign of how large an error will be they do as well, at a small part of the cost.
+    """
+    first, others = features[:_FOR_THE_VARIANCE], features[_FOR_THE_VARIANCE:]
+    values, vectors = torch.linalg.eigh(gram(first, first, shape))
+    root = vectors * (values.clamp_min(0) + ridge).rsqrt()
+    explained = (gram(others, first, shape) @ root).square().sum(1)
+    unexplained = (prior_variance(others, shape) - explained).clamp_min(0)
+    return root, torch.cat([1 / root.square().sum(1), unexplained + ridge])
 
 
 def solve_low_rank(

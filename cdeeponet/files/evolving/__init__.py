@@ -1,0 +1,1 @@
+"""Files of runs that evolve in time."""
