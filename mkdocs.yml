@@ -8,6 +8,7 @@ nav:
   - data.md
   - tables.md
   - meshes.md
+  - trajectories.md
   - few-runs.md
   - your-model.md
   - models.md

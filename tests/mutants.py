@@ -295,6 +295,26 @@ OTHERS = {
             "if False:",
         ),
     ],
+    "trajectories/test_lead_times.py": [
+        Mutant(
+            "one threshold for all times of a trajectory",
+            "conformal/calibration.py",
+            "if data.evolution and functional is None and isinstance(guarantee, Pointwise):",
+            "if False:",
+        ),
+        Mutant(
+            "a band around a trajectory that diverges",
+            "conformal/scorer.py",
+            "if self.functional or (diverged := self._diverged(center)) is None:",
+            "if True:",
+        ),
+        Mutant(
+            "other times of a training trajectory calibrate",
+            "operators/origin.py",
+            "if data.evolution and len(self.seen):",
+            "if False:",
+        ),
+    ],
     "cli/test_kinds_of_file.py": [
         Mutant(
             "any result of ours is replaced",

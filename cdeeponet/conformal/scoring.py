@@ -83,14 +83,14 @@ def _ends(
     with np.errstate(over="ignore"):
         lower, upper = score.interval(prediction, np.where(unbounded, 0.0, q))
         size = np.abs(prediction.center)
+        if prediction.below is not None:
+            size += prediction.below + prediction.above
         if rounding is not None:
             padding = np.abs(upper - lower) * (_OF_THE_WIDTH / 2)
             padding += size * (16 * EPSILON) + rounding
             lower, upper = lower - padding, upper + padding
         else:
             # Pad by 4ε(|center| + spreads + |end|): a score ≤ q then stays inside after rounding.
-            if prediction.below is not None:
-                size += prediction.below + prediction.above
             lower = lower - 4 * EPSILON * (size + np.abs(lower))
             upper = upper + 4 * EPSILON * (size + np.abs(upper))
     if not (lower <= upper).all():

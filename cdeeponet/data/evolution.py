@@ -9,8 +9,10 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.splitting import fixed_rng
 from cdeeponet.errors import DataError
 
-STATE, DRIVING = "state", "driving"
-"""The names of those inputs, where there are several."""
+STATE = "state"
+"""The name of the input that holds the given states, where there are several inputs."""
+DRIVING = "driving"
+"""The name of the input that holds a driving signal."""
 TIME_TOLERANCE = 1e-2
 """As a share of a step. Times in files are often rounded."""
 _VALUES_HASHED, _VALUES_IN_A_STRETCH = 64, 12
@@ -45,11 +47,18 @@ class Evolution:
             )
 
     def state(self) -> dict[str, Any]:
-        return {**vars(self), "keys": list(self.keys.items())}
+        return {
+            "past": self.past,
+            "start": self.start,
+            "step": self.step,
+            "window": self.window,
+            "keys": list(self.keys.items()),
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Evolution":
-        return cls(**state | {"keys": dict(state["keys"])})
+        keys = dict(state["keys"])
+        return cls(state["past"], state["start"], state["step"], state["window"], keys)
 
 
 def stretch_fingerprints(states: Array) -> Array:

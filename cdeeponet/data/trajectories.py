@@ -120,7 +120,7 @@ def even_step(times: Array) -> float | None:
 def _observed(states: Array, past: int) -> Array:
     """`(N, times)`: true up to the end of each run."""
     flat = states.reshape(*states.shape[:2], -1)
-    observed = np.isfinite(flat).all(axis=2)
+    observed = np.asarray(np.isfinite(flat).all(axis=2))
     ended = np.logical_or.accumulate(~observed, axis=1)
     if (broken := ended & ~np.isnan(flat).all(axis=2) if ended.any() else ended).any():
         run = first_index(broken)[0]
@@ -134,7 +134,7 @@ def _observed(states: Array, past: int) -> Array:
             f"Run {run} has {observed[run].sum()} states, which leaves none to forecast after the "
             f"{past} given. The shape of states is (runs, times, ...); one record needs window=."
         )
-    return np.asarray(observed)
+    return observed
 
 
 def given_states(runs: Labelled, past: int) -> Labelled:

@@ -48,7 +48,12 @@ class Behaviour:
         return torch.float64 if self.double else torch.float32
 
     def state(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {
+            "across_points": self.across_points,
+            "only_at": self.only_at,
+            "double": self.double,
+            "rounding": self.rounding,
+        }
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> "Behaviour":

@@ -55,10 +55,10 @@ class Forecast(Operator):
         domain = Domain.of((self.times, *space))
         legs = list(self._legs(query, domain, 1 + steps.max() // len(self.times), features))
 
-        def at_times(*parts: Array | None) -> Any:
+        def at_times(*parts: Any) -> Any:
             if parts[0] is None:
                 return None
-            joined = np.concatenate(parts, axis=1)  # type: ignore[arg-type]
+            joined = np.concatenate(parts, axis=1)
             by_time = joined.reshape(len(query), len(legs) * len(self.times), -1)
             return by_time[:, steps].reshape(len(query), -1, *joined.shape[2:])
 

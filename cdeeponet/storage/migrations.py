@@ -51,7 +51,7 @@ def _to_version_7(tree: Tree) -> Tree:
 
 def _operator_in_version_7(old: Tree) -> Tree:
     """Version 6 computed in double precision wherever it could, and nested a spread's layer."""
-    new = old | {"parts": tuple(map(_operator_in_version_7, old["parts"]))}
+    new: Tree = old | {"parts": tuple(map(_operator_in_version_7, old["parts"]))}
     if old["package"] == "cdeeponet" and "behaviour" in old["state"]:
         new["state"] = old["state"] | {"behaviour": old["state"]["behaviour"] | {"rounding": None}}
     if (old["package"], old["name"]) == ("cdeeponet", "spread"):

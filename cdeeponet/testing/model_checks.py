@@ -26,7 +26,7 @@ def check_model(
 
     By default it is tried on curves with two channels, on a mesh of 2000 points, on functions
     with their own points, and on masked fields. A model that `reads_meshes` is tried on meshes too.
-    It may refuse those that it does not suit.
+    It may refuse those that it does not suit. One that suits only trajectories is tried on those.
 
     Args:
         model: A name or an instance.
@@ -37,6 +37,9 @@ def check_model(
     kinds = {"the given data": data} if data else _kinds_of_data()
     if own.reads_meshes and not data:
         kinds |= _meshes()
+    with blaming("suits(data)"):
+        if not (data or any(map(own.suits, kinds.values()))) and own.suits(_random_walks()):
+            kinds = {"trajectories": _random_walks()}
     for label, functions in kinds.items():
         with blaming("suits(data)"):
             suits = own.suits(functions)
@@ -55,6 +58,10 @@ def check_model(
         "It suits none of the data that was tried. Pass about 60 functions that it suits, as "
         f"check_model(model, data). Its first refusal was: {refusal}"
     )
+
+
+def _random_walks() -> cd.OperatorData:
+    return cd.trajectories(np.random.default_rng(0).normal(size=(60, 5, 12)).cumsum(axis=1))
 
 
 class _DoesNotTrain(AssertionError):

@@ -14,9 +14,9 @@ def test_a_smooth_operator_goes_to_the_kernel_and_no_network_is_tried(pendulum):
     assert reason.startswith("kernel") and "deeponet" not in reason
 
 
-def test_moving_fronts_go_to_the_local_model():
+def test_moving_fronts_go_to_the_spectral_model():
     train = cd.problem("burgers", sensors=32).sample(100)
-    assert cd.fit(train, head="point", steps=300).origin.notes["Chosen"].startswith("local")
+    assert cd.fit(train, head="point", steps=300).origin.notes["Chosen"].startswith("spectral")
 
 
 def test_a_third_party_can_win_and_a_broken_one_is_skipped():

@@ -90,5 +90,8 @@ def test_every_name_of_a_model_can_be_chosen():
         "mlp",
         "multifidelity",
         "reference",
+        "spectral",
+        "stepper",
+        "unet",
     }
     assert set(cd.names(cd.OperatorModel)) == chosen

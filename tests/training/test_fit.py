@@ -74,10 +74,33 @@ def test_one_seed_gives_one_result_and_global_state_is_untouched():
     assert not np.array_equal(first.center, other.center)
 
 
-def test_a_band_does_not_depend_on_the_batch(calibrated, pendulum):
+def test_a_band_depends_on_the_batch_by_less_than_its_padding(calibrated, pendulum):
     inputs = pendulum[2].inputs
-    alone, together = calibrated.predict(inputs[:1]), calibrated.predict(inputs)
-    np.testing.assert_allclose(alone.upper, together.upper[:1], rtol=0, atol=1e-13)
+    together = calibrated.predict(inputs)
+    padding = calibrated.operator.rounding + 5e-5 * (together.upper - together.lower)
+    assert padding.mean() < 0.005 * (together.upper - together.lower).mean()
+    for row in range(5):
+        alone = calibrated.predict(inputs[row : row + 1])
+        assert (np.abs(alone.upper - together.upper[row]) <= padding[row]).all()
+
+
+def test_a_network_that_is_nearly_exact_stays_in_double_precision():
+    class Exact(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.gain = torch.nn.Parameter(torch.ones(1))
+
+        def forward(self, batch):
+            return (batch.inputs * 3 * self.gain / 3)[..., None, None]
+
+    class Identity(cd.OperatorModel):
+        def build(self, example, facts, slots):
+            return Exact()
+
+    inputs = np.random.default_rng(0).normal(size=(60, 20))
+    for noise, double in ((0.0, True), (0.1, False)):
+        data = cd.OperatorData(inputs, None, inputs + noise * inputs[::-1])
+        assert (cd.fit(data, Identity(), "point", steps=3).rounding is None) == double
 
 
 class Watched(DeepONet):

@@ -20,7 +20,8 @@ from cdeeponet.files.options import Keys, Options, as_list
 def in_arrays(options: Options, is_record: bool) -> Found:
     file = contents_of(options.path, options).part(options.part, as_list(options.outputs))
     keys = {role: file.keys(getattr(options, role)) for role in ("inputs", "driving", "coords")}
-    keys["outputs"] = file.keys(options.outputs) or _largest(file, options)
+    is_bare = options.schema and len(file.variables) == len(as_list(options.outputs)) == 1
+    keys["outputs"] = file.keys(None if is_bare else options.outputs) or _largest(file, options)
     named = [key for key in keys["coords"] if key.lower() in TIME_NAMES] or file.called(*TIME_NAMES)
     times = _times(file, named[0]) if named else None
     reader = _Histories(file, options, is_record, None if times is None else times.shape[-1])

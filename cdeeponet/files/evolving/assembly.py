@@ -43,7 +43,12 @@ def assemble(options: Options) -> OperatorData:
     data.evolution = replace(data.evolution, keys=found.keys)
     reading = {"time_axis": options.time_axis, "runs_last": options.runs_last}
     data.names = replace(
-        data.names, outputs=",".join(found.keys["outputs"]), reading=reading, **options.labels
+        data.names,
+        outputs=",".join(found.keys["outputs"]),
+        reading=reading,
+        groups=options.groups,
+        clusters=options.clusters,
+        weights=options.weights,
     )
     if schema := options.schema:
         data = _at_the_models_points(data, found, schema).aligned_to(schema)

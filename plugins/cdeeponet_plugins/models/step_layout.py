@@ -30,6 +30,16 @@ class Given(NamedTuple):
         return torch.cat([*self.states.unbind(1), self.fields], dim=-1)
 
 
+class Surroundings(NamedTuple):
+    """What acts on a run from outside."""
+
+    fields: Tensor
+    numbers: Tensor
+    """Both of its parameters."""
+    signal: Tensor | None
+    """`(N, times, ...)`."""
+
+
 class Pairs(NamedTuple):
     given: Given
     following: Tensor
@@ -83,8 +93,7 @@ class StepLayout:
             return torch.full((len(batch),), self.times, device=batch.inputs.device)
         return (batch.weights.reshape(len(batch), self.times, -1).amax(2) > 0).sum(1)
 
-    def context(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The parameters as fields and as numbers, and any `(N, past + times, ...)` signal."""
+    def surroundings(self, inputs: Tensor) -> Surroundings:
         parts, count = self._parts(inputs), len(inputs)
         fields, numbers, signal = [inputs.new_zeros(count, *self.grid, 0)], [inputs[:, :0]], None
         del parts[self._state]
@@ -99,12 +108,11 @@ class StepLayout:
                 signal = values
             else:
                 (fields if is_field else numbers).append(values[:, 0])
-        return torch.cat(fields, dim=-1), torch.cat(numbers, dim=1), signal
+        return Surroundings(torch.cat(fields, dim=-1), torch.cat(numbers, dim=1), signal)
 
-    def given(
-        self, states: Tensor, fields: Tensor, numbers: Tensor, signal: Tensor | None, step: int
-    ) -> Given:
+    def given(self, states: Tensor, around: Surroundings, step: int) -> Given:
         """With the signal at the times of these states, and at the next."""
+        fields, numbers, signal = around
         if signal is None:
             return Given(states, fields, numbers)
         now = signal[:, step : step + self.past + 1].unbind(1)
@@ -114,18 +122,18 @@ class StepLayout:
 
     def stretches(
         self, batch: cd.Batch, runs: Tensor, starts: Tensor, steps: int
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
-        """`past + steps` states of each of these runs, and then their `context`."""
+    ) -> tuple[Tensor, Surroundings]:
+        """`past + steps` states of each of these runs, from these starts."""
         places = runs[:, None], starts[:, None] + torch.arange(self.past + steps).to(starts)
-        fields, numbers, signal = self.context(batch.inputs)
+        fields, numbers, signal = self.surroundings(batch.inputs)
         signal = None if signal is None else signal[places]
-        return self.histories(batch)[places], fields[runs], numbers[runs], signal
+        return self.histories(batch)[places], Surroundings(fields[runs], numbers[runs], signal)
 
     def all_pairs(self, batch: cd.Batch) -> Pairs:
         """In the order of the runs."""
         runs, starts = (torch.arange(self.times) < self.lengths(batch)[:, None]).nonzero().T
-        states, *context = self.stretches(batch, runs, starts, 1)
-        return Pairs(self.given(states[:, :-1], *context, 0), states[:, -1])
+        states, around = self.stretches(batch, runs, starts, 1)
+        return Pairs(self.given(states[:, :-1], around, 0), states[:, -1])
 
     def as_states(self, values: Tensor, times: int) -> Tensor:
         """From the data's order to `(N, times, *grid, channels)`."""

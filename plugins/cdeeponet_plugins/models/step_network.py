@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 import cdeeponet as cd
 from cdeeponet.toolkit import Network
-from cdeeponet_plugins.models.step_layout import Given, StepLayout
+from cdeeponet_plugins.models.step_layout import Given, StepLayout, Surroundings
 
 _FARTHEST = 1e3
 """In units of the largest training state. A rollout that gets there is plainly seen to diverge."""
@@ -83,12 +83,12 @@ class Rollout(Network):
         choices = (lengths - steps + 1).clamp_min(0)
         runs = torch.multinomial(choices.float(), self.step.stretches, replacement=True)
         starts = (torch.rand(len(runs), device=device) * choices[runs]).long()
-        truth, *context = layout.stretches(batch, runs, starts, steps)
+        truth, around = layout.stretches(batch, runs, starts, steps)
         given = truth[:, : layout.past]
         given = given + torch.randn_like(given) * (
             self.step.scale * self.recent_error * self.step.noise
         )
-        found = list(self._steps(given, context, steps, 1.0))
+        found = list(self._steps(given, around, steps, 1.0))
         states = torch.stack([state for state, _ in found], dim=1)
         errors, log_error = (states - truth[:, layout.past :]) / self.step.scale, found[0][1]
         sizes = (errors.square().flatten(1).mean(1) + 1e-12).sqrt()
@@ -103,16 +103,16 @@ class Rollout(Network):
     def _from_the_start(
         self, inputs: Tensor, gain: Tensor | float
     ) -> Iterator[tuple[Tensor, Tensor]]:
-        states, context = self.layout.first_states(inputs), self.layout.context(inputs)
-        return self._steps(states, context, self.layout.times, gain)
+        states, around = self.layout.first_states(inputs), self.layout.surroundings(inputs)
+        return self._steps(states, around, self.layout.times, gain)
 
     def _steps(
-        self, states: Tensor, context: Any, count: int, gain: Tensor | float
+        self, states: Tensor, around: Surroundings, count: int, gain: Tensor | float
     ) -> Iterator[tuple[Tensor, Tensor]]:
         """Each new state, with the log of its step's error."""
         prepared = self.step.prepared()
         for number in range(count):
-            given = self.layout.given(states, *context, step=number)
+            given = self.layout.given(states, around, number)
             closed_form, correction, log_error = self.step(given, prepared)
             state = torch.addcmul(closed_form, correction, self.step.scale * gain)
             if not self.training:

@@ -60,5 +60,5 @@ class Stepper(cd.OperatorModel):
         layout = StepLayout.of(facts, example)
         kind = FieldStep if prod(layout.grid) > 1 else VectorStep
         inputs = torch.zeros(1, example.inputs.shape[1])
-        given = layout.given(layout.first_states(inputs), *layout.context(inputs), 0)
+        given = layout.given(layout.first_states(inputs), layout.surroundings(inputs), 0)
         return Rollout(layout, kind(facts, given, self.width, self.depth), facts["limit"])

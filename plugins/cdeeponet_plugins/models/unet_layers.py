@@ -1,6 +1,7 @@
 """A U-Net on patches: it works at several scales, and only linearly at full resolution."""
 
 from math import prod
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -104,7 +105,7 @@ class Block(nn.Module):
     def __init__(self, width: int, periodic: list[bool]) -> None:
         super().__init__()
         self.wrapped = [axis for axis, wraps in enumerate(periodic, start=1) if wraps]
-        padding = tuple(int(not wraps) for wraps in periodic)
+        padding: Any = tuple(int(not wraps) for wraps in periodic)
         self.convolution = _CONVOLUTIONS[len(periodic)](width, width, 3, padding=padding)
         self.mix = nn.Linear(width, 2 * width)
 

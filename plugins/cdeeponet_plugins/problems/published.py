@@ -53,7 +53,8 @@ def pressure(permeability: Array) -> Array:
         return np.asarray(np.einsum("nij,nij->n", first, second)[:, None, None])
 
     residual = np.full((len(permeability), inner, inner), 1 / (inner + 1) ** 2)
-    u, direction, sizes = np.zeros_like(residual), np.zeros_like(residual), []
+    u, direction = np.zeros_like(residual), np.zeros_like(residual)
+    sizes: list[Array] = []
     while len(sizes) < 2 or (sizes[-1] > _TOLERANCE**2 * sizes[0]).any():
         guess = sines @ (sines @ residual @ sines / eigenvalues) @ sines
         sizes.append(dot(residual, guess) + 1e-100)
