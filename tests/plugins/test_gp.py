@@ -31,7 +31,7 @@ def test_a_parameter_that_spans_decades_is_learned_as_well_as_its_logarithm():
         np.median(np.abs(relative_errors(frame, outputs)))
         for frame in (inputs, inputs.assign(rate=np.log(inputs["rate"])))
     )
-    assert own < 2 * helped < 1e-3
+    assert max(own, helped) < 1e-5  # below which rounding decides between them
 
 
 def test_a_positive_output_near_zero_has_an_error_in_proportion():
