@@ -68,3 +68,25 @@ def flow(count, rng):
     start = 1.5 * random_fields(count, (64, 64), 2.5, rng)
     parts = np.array_split(start, -(-count // 8))
     return np.vstack([integrated(own, -0.01 * squares, carried, 0.2, 5, 21) for own in parts])
+
+
+def weather(count, rng):
+    """Written after tuning. Lorenz-96 on 40 sites with a forcing of 8, every 0.05 time units."""
+
+    def tendency(spectrum):
+        x = fft.irfft(spectrum)
+        return fft.rfft((np.roll(x, -1, 1) - np.roll(x, 2, 1)) * np.roll(x, 1, 1) + 8)
+
+    return integrated(2 + 3 * rng.normal(size=(count, 40)), -1.0, tendency, 0.05, 4, 141)[:, 100:]
+
+
+def separation(count, rng):
+    """Written after tuning. Cahn-Hilliard on 48² points of a torus: a mixture parts into two."""
+    squares = (wave_numbers((48, 48)) ** 2).sum(0).astype(np.float32) / 30
+
+    def cubed(spectrum):
+        u = fft.irfft2(spectrum)
+        return -squares * fft.rfft2(u * u * u)
+
+    start = 0.3 * random_fields(count, (48, 48), 3, rng)
+    return integrated(start, squares - squares**2, cubed, 1.0, 12, 21)

@@ -34,7 +34,7 @@ def as_function(model, inputs, outputs, seconds, batch, rate):
 
     @torch.no_grad()
     def predict(given, coords=None):
-        parts = tensor((given - shift) / scale).split(max(1, 2**15 // given[0].size))
+        parts = tensor((given - shift) / scale).split(max(1, 2**17 // given[0].size))
         return torch.cat(list(map(model, parts)))[:, 0].double().numpy() * deviation + mean
 
     return predict
@@ -103,8 +103,9 @@ class WithPosition(nn.Module):
 def unet(train, seed, seconds, rate=2e-3, width=16):
     torch.manual_seed(seed)
     grid = train.shape[1:]
-    model = WithPosition(grid, width)
-    return cd.wrap(as_function(model, train.inputs, train.outputs, seconds, batch_for(grid), rate))
+    model = WithPosition(grid, width // (len(grid) - 1))
+    batch = max(batch_for(grid), len(grid) - 1)  # torch convolves one small volume slowly
+    return cd.wrap(as_function(model, train.inputs, train.outputs, seconds, batch, rate))
 
 
 def rolled_out_fno(train, seed, seconds, rate=8e-3):

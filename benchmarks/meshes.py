@@ -5,30 +5,26 @@ so the command resumes. `--scaling` times the same work on ten times the nodes.
 """
 
 import json
-import multiprocessing
-import os
 import pickle
-import re
 import time
 import warnings
-from functools import cache
+from functools import cache, partial
 from itertools import product
-from pathlib import Path
 
 import click
+import contest
 import mesh_peers
 import numpy as np
-import pandas as pd
 from scipy.sparse import coo_array, diags_array
 from scipy.sparse.linalg import spsolve
 from scipy.spatial import ConvexHull
 from tables import show
-from timing import python
+from timing import megabytes, python
 
 import cdeeponet as cd
 from cdeeponet_plugins.problems.triangulation import draw_holes, triangulate
 
-RESULTS = Path(__file__).parent / "results" / "meshes"
+RESULTS = contest.RESULTS / "meshes"
 TRAIN, CALIBRATION, TEST, SECONDS, SEEDS = 400, 100, 100, 60, 3
 PEERS = {"gino": "GINO", "slices": "Slice attention"}
 UNTUNED = "boulder"
@@ -81,66 +77,16 @@ def parts(task, seed):
 
 def measured(task, method, seed):
     """A peer gets the better of a constant band and one with our spread, whose time is free."""
-    (train, cal, test), start = parts(task, seed), time.perf_counter()
-    if method == "ours":
-        operators = [cd.fit(train, seconds=SECONDS, seed=seed, progress=False)]
-    else:
+    train, cal, test = parts(task, seed)
+    fit = partial(cd.fit, seed=seed, progress=False)
+
+    def operators():
+        if method == "ours":
+            return [fit(train, seconds=SECONDS)]
         center = getattr(mesh_peers, method)(train[40:], seed, SECONDS)
-        operators = [center, cd.fit(train[:40], center, progress=False)]
-    seconds = time.perf_counter() - start
-    found = [cd.calibrate(operator, cal).evaluate(test) for operator in operators]
-    best = min(found, key=lambda metrics: metrics.interval_score)
-    return {
-        "score": best.interval_score,
-        "error": best.relative_l2,
-        "coverage": best.coverage,
-        "covers": bool(best.promised_coverage >= best.expected_range[0]),
-        "seconds": seconds,
-    }
+        return [center, fit(train[:40], center)]
 
-
-def recorded(case):
-    warnings.simplefilter("ignore")
-    if not (path := RESULTS / "{task}-{method}-{seed}.json".format(**case)).exists():
-        path.write_text(json.dumps(measured(**case)))
-    return case | json.loads(path.read_text())
-
-
-def compare(tasks):
-    """Each fit has one thread, and two run at a time."""
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    os.environ["OMP_NUM_THREADS"] = "1"
-    cases = [
-        {"task": task, "method": method, "seed": seed}
-        for task, seed, method in product(tasks, range(SEEDS), ["ours", *PEERS])
-    ]
-    with multiprocessing.get_context("spawn").Pool(2) as pool:
-        found = pool.map(recorded, cases, chunksize=1)
-    runs = pd.DataFrame(found)
-    means = runs.groupby(["task", "method"])[["score", "error"]].agg(geometric_mean).unstack()
-    ratios = means["score"][list(PEERS)].min(axis=1) / means["score"]["ours"]
-    ours = runs[runs["method"] == "ours"]
-    show(
-        [
-            {"Task": task + " †" * (task == UNTUNED)}
-            | {
-                title: f"{means['score', name][task]:.3g} ({means['error', name][task]:.2%})"
-                for name, title in ({"ours": "Ours"} | PEERS).items()
-            }
-            | {
-                "Best peer / ours": f"{ratios[task]:.1f}",
-                "Coverage": f"{ours[ours['task'] == task]['coverage'].mean():.1%}",
-            }
-            for task in tasks
-        ]
-    )
-    print(f"In geometric mean: {geometric_mean(ratios):.1f}")
-    print(ours.groupby("task")[["error", "seconds"]].max())
-    print(f"Coverage below its 99% range: {(~ours['covers']).sum()} of {len(ours)}")
-
-
-def geometric_mean(values):
-    return float(np.exp(np.log(values).mean()))
+    return contest.measured(operators, cal, test)
 
 
 def plates(count, spacing):
@@ -150,11 +96,6 @@ def plates(count, spacing):
         *(triangulate(draw_holes(2, rng), spacing, rng) for _ in range(count)), strict=True
     )
     return list(nodes), list(cells), [np.sin(3 * own).sum(axis=1) for own in nodes]
-
-
-def megabytes(kind):
-    """Of this process on Linux: now for VmRSS, and at most for VmHWM."""
-    return int(re.search(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def cost_of(job):
@@ -206,7 +147,9 @@ def main(tasks, scales, both_cores, job):
         for task, seed in product(tasks, range(SEEDS)):
             print(task, seed, measured(task, "ours", seed))
     else:
-        compare(tasks or ("plate", "blade", UNTUNED))
+        contest.compare(
+            "meshes", measured, tasks or ("plate", "blade", UNTUNED), PEERS, SEEDS, [UNTUNED]
+        )
 
 
 if __name__ == "__main__":

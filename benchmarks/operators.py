@@ -1,4 +1,4 @@
-"""Three operators that no default was tuned on: discontinuous, chaotic and noisy."""
+"""Operators along a line. The last three were written after all tuning."""
 
 import numpy as np
 
@@ -49,3 +49,36 @@ def noisy_duffing(n, rng):
             x = x + 0.01 * speed
         motion.append(x + (0.01 + 0.05 * np.abs(speed)) * (rng.exponential(size=n) - 1))
     return cd.OperatorData(forcing, t, np.transpose(motion))
+
+
+def kinks(n, rng):
+    """A start at rest to the state at t = 4, for u_tt = u_xx - sin u on a ring of length 30."""
+    k = 2 * np.pi * np.fft.rfftfreq(128, 30 / 128)
+    start = np.fft.irfft(np.fft.rfft(rng.normal(size=(n, 128))) * np.exp(-(k**2))) * 8
+    u, speed = start.copy(), np.zeros_like(start)
+    for _ in range(200):
+        speed += 0.02 * (np.fft.irfft(-(k**2) * np.fft.rfft(u)) - np.sin(u))
+        u += 0.02 * speed
+    return cd.OperatorData(start, None, u)
+
+
+def hysteresis(n, rng):
+    """A history of displacement to the force of a Bouc-Wen damper."""
+    t = np.linspace(0, 1, 1201)
+    waves = np.pi * np.outer(np.arange(1, 13), t)
+    motion = rng.normal(size=(n, 12)) / np.arange(1, 13) ** 0.5 @ np.sin(waves)
+    z, forces = np.zeros(n), [np.zeros(n)]
+    for change in np.diff(motion).T:
+        z = z + 2 * (change - 0.5 * np.abs(change) * z - 0.5 * change * np.abs(z))
+        forces.append(z)
+    return cd.OperatorData(motion[:, ::10], t[::10], (0.1 * motion + np.transpose(forces))[:, ::10])
+
+
+def ground_state(n, rng):
+    """A potential in a box to the density of a particle's lowest state in it."""
+    x = np.arange(1, 97) / 97
+    waves = np.pi * np.outer(np.arange(1, 21), x)
+    potentials = 60 * rng.normal(size=(n, 20)) / np.arange(1, 21) ** 0.5 @ np.cos(waves)
+    kinetic = 97**2 * (2 * np.eye(96) - np.eye(96, k=1) - np.eye(96, k=-1))
+    states = np.array([np.linalg.eigh(kinetic + np.diag(own))[1][:, 0] for own in potentials])
+    return cd.OperatorData(potentials, x, 97 * states**2)

@@ -61,6 +61,40 @@ def bands(folder):
     )
 
 
+def bands_of_other_models(folder):
+    """1000 training functions of 100 points. FNO is as in `peers.py`, and takes 64 at a time."""
+    import torch
+    from neuralop.models import FNO
+    from sklearn.kernel_ridge import KernelRidge
+
+    fno = FNO(n_modes=(32,), in_channels=1, out_channels=1, hidden_channels=32).eval()
+
+    @torch.no_grad()
+    def by_fno(u):
+        return torch.cat(list(map(fno, torch.tensor(u[:, None], dtype=torch.float32).split(64))))
+
+    for problem, model in (("burgers", "auto"), ("pendulum", "auto"), ("pendulum", "kernel")):
+        train, cal, test = cd.problem(problem).sample(11_500).split(1000, 500, 10_000)
+        calibrated = cd.calibrate(operator := cd.fit(train, model, steps=400), cal)
+        name, peer, predict = (
+            "`kernel`",
+            "KernelRidge",
+            KernelRidge(kernel="rbf").fit(train.inputs, train.outputs).predict,
+        )
+        if model == "auto":
+            name = f"the default on `{problem}` ({operator.origin.notes['Chosen'].split(',')[0]})"
+            peer, predict = "FNO", by_fno
+        for n in (1, 10_000):
+            u = test.inputs[:n]
+            yield row(
+                f"Bands for {n:,}, {name}",
+                f"{peer}'s bare prediction",
+                lambda: calibrated.predict(u),
+                lambda: predict(u),
+                rounds=300 if n == 1 else 4,
+            )
+
+
 def calibration(folder):
     """10 million values, and a band for each of as many new predictions."""
     from crepes import ConformalRegressor
@@ -179,5 +213,11 @@ def start(folder):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
-        parts = [globals()[name] for name in sys.argv[1:]] or [bands, calibration, reading, start]
+        parts = [globals()[name] for name in sys.argv[1:]] or [
+            bands,
+            bands_of_other_models,
+            calibration,
+            reading,
+            start,
+        ]
         show([found for part in parts for found in part(Path(scratch))])

@@ -9,7 +9,8 @@ import cdeeponet as cd
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 PROBLEMS = ["pendulum", "diffusion", "diffusion-2d", "burgers", "jump", "oco2"]
-UNTUNED = ["traffic", "kuramoto_sivashinsky", "noisy_duffing"]
+UNTUNED = ["kinks", "hysteresis", "ground_state"]
+OWN = ["traffic", "kuramoto_sivashinsky", "noisy_duffing", *UNTUNED]
 FILES = {
     "darcy file": (600, 200, 200),
     "burgers file": (800, 200, 200),
@@ -23,7 +24,7 @@ def all_tasks():
     """Names with numbers of training functions: 100, and 1000 or as many as there are."""
     most = dict.fromkeys(PROBLEMS, 1000)
     most |= {name: sizes[0] for name, sizes in FILES.items() if DATA.is_dir()}
-    most |= dict.fromkeys(UNTUNED, 1000)
+    most |= dict.fromkeys(OWN, 1000)
     return [(name, size) for name, n in most.items() for size in sorted({100, n})]
 
 
@@ -31,7 +32,7 @@ def parts(name, size, seed):
     sizes = FILES.get(name, (1000, 150, 150) if name == "diffusion-2d" else (1000, 500, 1000))
     if name in FILES:
         data = _file(name.removesuffix(" file"))
-    elif name in UNTUNED:
+    elif name in OWN:
         data = getattr(operators, name)(sum(sizes), np.random.default_rng(seed))
     else:
         data = cd.problem(name).sample(sum(sizes), seed)

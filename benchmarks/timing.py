@@ -1,9 +1,11 @@
 """Clocks for the benchmarks."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 
 def fastest(*jobs, rounds=5):
@@ -29,6 +31,11 @@ def python(*arguments):
 
 def command(*arguments):
     return python("-m", "cdeeponet", *arguments)
+
+
+def megabytes(kind):
+    """Of this process on Linux: now for VmRSS, and at most for VmHWM."""
+    return int(re.search(rf"{kind}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def seconds(value):

@@ -117,7 +117,15 @@ def scorer_for(
     """With the plainest score as yet. Refuses all that can be refused before training."""
     guarantee = as_guarantee(guarantee)
     if data.evolution and functional is None and isinstance(guarantee, Pointwise):
-        guarantee = PerTime(times=data.shape[1])
+        guarantee = PerTime()
+    is_by_time = functional is None and isinstance(guarantee, PerTime | PerLocation)
+    if data.evolution and not is_by_time and data.masked:
+        raise GuaranteeError(
+            "A promise about a whole trajectory needs calibration runs of one length, since the "
+            "long ones would miss more often. Cut them alike, or use the pointwise guarantee."
+        )
+    if isinstance(guarantee, PerTime) and not data.evolution:
+        raise GuaranteeError("A promise for each time needs data from cd.trajectories.")
     scorer = Scorer(
         registry.resolve(ScoreFunction, "residual"),
         guarantee,

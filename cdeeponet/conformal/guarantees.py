@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from cdeeponet.conformal.rank import calibration_size, exact
 from cdeeponet.data.arrays import Array
@@ -59,11 +59,9 @@ class PerTime(Guarantee):
     name = "per-time"
     averaged = True
 
-    times: PositiveInt
-
     def reduce(self, scores: Array, sizes: Array | None) -> Array:
-        by_time = scores.reshape(len(scores), self.times, -1, scores.shape[2])
-        return by_time.swapaxes(1, 2).reshape(len(scores), by_time.shape[2], -1)
+        """From `(N, times, points, C)` scores."""
+        return scores.swapaxes(1, 2).reshape(len(scores), scores.shape[2], -1)
 
     def promise(self, level: str, values: str) -> str:
         return f"at each time, on average at least {level} of its {values} lie inside the band"

@@ -8,7 +8,13 @@ import numpy as np
 
 from cdeeponet import registry
 from cdeeponet.conformal.functionals import Functional
-from cdeeponet.conformal.guarantees import MEASURES, FractionOfPoints, Guarantee, as_guarantee
+from cdeeponet.conformal.guarantees import (
+    MEASURES,
+    FractionOfPoints,
+    Guarantee,
+    PerTime,
+    as_guarantee,
+)
 from cdeeponet.conformal.lead_times import after_divergence
 from cdeeponet.conformal.scoring import EPSILON, ends_of
 from cdeeponet.data.arrays import Array, first_index, nan_mean
@@ -125,6 +131,8 @@ class Scorer:
         return self._reduce(scores if units is None else scores / units, domain)
 
     def _reduce(self, scores: Array, domain: Domain) -> Array:
+        if isinstance(self.guarantee, PerTime):
+            scores = scores.reshape(len(scores), domain.shape[0], -1, scores.shape[2])
         if self.guarantee.measure is None:
             return self.guarantee.reduce(scores, None)
         if (sizes := domain.measure) is None:

@@ -6,13 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from cdeeponet.data.arrays import Array, as_array, first_index, require_finite, whole_number
+from cdeeponet.data.arrays import Array, first_index, whole_number
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.evolution import DRIVING, STATE, TIME_TOLERANCE, Evolution
-from cdeeponet.data.histories import histories_from, in_windows
-from cdeeponet.data.labelled import Labelled, Labels
+from cdeeponet.data.evolution import DRIVING, STATE, Evolution
+from cdeeponet.data.histories import at_times, histories_from, time_of
+from cdeeponet.data.labelled import Axis, Labelled, Labels
 from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.data.names import coords_in
+from cdeeponet.data.timing import (
+    are_same_times,
+    even_step,
+    shared_times,
+    steps_of_record,
+    time_axis_of,
+)
+from cdeeponet.data.windows import in_windows
 from cdeeponet.errors import DataError
 
 _MOST_CHANNELS = 8
@@ -36,7 +44,8 @@ def trajectories(
 
     Args:
         states: `(N, times, ...)`, or a list of runs of any lengths. NaN may follow a run's end.
-        times: Those of the states, the same for every run; by default 0, 1, 2 and so on.
+        times: Those of the states, the same for every run; by default those that they are
+            labelled with, or 0, 1, 2 and so on. Dates become days.
         coords: Where a state's values are, as for `OperatorData`; `()` for a plain vector. By
             default a last axis of up to 8 holds channels, and any others are a regular grid.
         parameters: What stays fixed during a run: an array, a data frame or a dict of those.
@@ -49,25 +58,20 @@ def trajectories(
     past, is_record = whole_number(past, "past"), window is not None
     runs = histories_from(states, "states", is_record)
     signal = None if driving is None else histories_from(driving, "driving", is_record)
-    if signal is not None and signal.values.shape[:2] != runs.values.shape[:2]:
-        raise DataError(
-            f"driving needs a value for each state: it has {signal.values.shape[1]} times in "
-            f"{len(signal.values)} runs, and states has {runs.values.shape[1]} in "
-            f"{len(runs.values)}."
-        )
-    times = shared_times(times, runs)
+    clock = _clock(times, runs, signal)
+    times = shared_times(clock.ticks, runs.values.shape[1])
     step = even_step(times)
     if window is not None:
-        if parameters is not None or step is None:
-            raise DataError("One record needs evenly spaced times, and takes no parameters.")
-        window = whole_number(window, "window")
-        runs, signal = in_windows(runs, signal, past, window)
+        if parameters is not None:
+            raise DataError("One record takes no parameters. Give what changes as driving.")
+        window, (steps, step) = whole_number(window, "window"), steps_of_record(times)
+        runs, signal = in_windows(runs, signal, steps, past, window)
         times = step * np.arange(1 - past, window + 1)
     observed = _observed(runs.values, past)
     inputs = {STATE: given_states(runs, past)} | _parameters(parameters)
     if signal is not None:
         inputs[DRIVING] = _held_after_the_end(signal, observed)
-    outputs = _at_times(runs, slice(past, None), times)
+    outputs = at_times(runs, slice(past, None), times)
     mask = None
     if not observed.all():
         flags = observed[:, past:].reshape(len(observed), -1, *[1] * (outputs.values.ndim - 2))
@@ -85,36 +89,31 @@ def trajectories(
     if not data.names.coords:
         axes = [f"coordinate {n}" for n in range(1, data.domain.dimension)]
         data.names = replace(data.names, coords=("time", *axes))
+    if clock.units:
+        data.names = replace(
+            data.names, units=data.names.units | {data.names.coords[0]: clock.units}
+        )
     return data
 
 
-def shared_times(times: Any, runs: Labelled) -> Array:
-    count, axes = runs.values.shape[1], runs.labels.axes
-    if times is None and axes and axes[0].ticks is not None and not axes[0].has_text:
-        times = axes[0].ticks
-    if times is None:
-        return np.arange(count, dtype=np.float64)
-    if isinstance(times, list) and times and np.ndim(times[0]):
-        times = histories_from(times, "times", is_record=False).values
-    found = as_array(times, "times").astype(np.float64)
-    if found.ndim == 2 and found.shape[1] == count:
-        longest = found[np.isfinite(found).sum(axis=1).argmax()]
-        if (np.abs(found - longest) > TIME_TOLERANCE * np.abs(np.diff(longest)).min()).any():
-            raise DataError("The runs have different times. Interpolate them to common ones.")
-        found = longest
-    if found.shape != (count,):
-        raise DataError(f"times has shape {found.shape}, but each run has {count} states.")
-    require_finite(found, "times")
-    if (backwards := np.diff(found) <= 0).any():
-        place = first_index(backwards)[0]
-        raise DataError(f"times must increase, but {found[place + 1]:g} follows {found[place]:g}.")
-    return found
-
-
-def even_step(times: Array) -> float | None:
-    step = float(np.ptp(times) / max(1, len(times) - 1))
-    even = times[0] + step * np.arange(len(times))
-    return step if np.abs(times - even).max() <= TIME_TOLERANCE * step else None
+def _clock(times: Any, runs: Labelled, signal: Labelled | None) -> Axis:
+    """The times that are given, or else those that the states carry. A signal must go with them."""
+    ours, theirs = time_of(runs), signal and time_of(signal)
+    if signal is not None and signal.values.shape[:2] != runs.values.shape[:2]:
+        raise DataError(
+            f"driving needs a value for each state: it has {signal.values.shape[1]} times in "
+            f"{len(signal.values)} runs, and states has {runs.values.shape[1]} in "
+            f"{len(runs.values)}."
+        )
+    if (
+        ours
+        and theirs
+        and not (ours.since == theirs.since and are_same_times(theirs.ticks, ours.ticks))
+    ):
+        raise DataError("driving is labelled with other times than the states. Align them first.")
+    if times is not None:
+        return times if isinstance(times, Axis) else time_axis_of(times)
+    return ours or Axis("time", np.arange(runs.values.shape[1]))
 
 
 def _observed(states: Array, past: int) -> Array:
@@ -139,18 +138,10 @@ def _observed(states: Array, past: int) -> Array:
 
 def given_states(runs: Labelled, past: int) -> Labelled:
     if past > 1:
-        return _at_times(runs, slice(past), None)
+        return at_times(runs, slice(past))
     return replace(
         runs, values=runs.values[:, 0], labels=replace(runs.labels, axes=runs.labels.axes[1:])
     )
-
-
-def _at_times(runs: Labelled, some: slice, times: Array | None) -> Labelled:
-    """Its axis of times, if that has a label, gets these as its ticks."""
-    axes = runs.labels.axes
-    if axes:
-        axes = (replace(axes[0], ticks=None if times is None else times[some]), *axes[1:])
-    return replace(runs, values=runs.values[:, some], labels=replace(runs.labels, axes=axes))
 
 
 def _held_after_the_end(signal: Labelled, observed: Array) -> Labelled:
@@ -158,7 +149,7 @@ def _held_after_the_end(signal: Labelled, observed: Array) -> Labelled:
     if not observed.all():
         last = np.minimum(np.arange(observed.shape[1]), observed.sum(axis=1, keepdims=True) - 1)
         signal = replace(signal, values=signal.values[np.arange(len(last))[:, None], last])
-    return _at_times(signal, slice(None), None)
+    return at_times(signal, slice(None))
 
 
 def _parameters(parameters: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.divergence import Plausible
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.evolution import stretch_fingerprints
+from cdeeponet.data.evolution import stretch_fingerprints, telling_stretches
 from cdeeponet.data.query import Query
 from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
@@ -100,15 +100,15 @@ def fingerprints_of(data: OperatorData) -> Array:
     """What an `Origin` must record of functions that train."""
     rows = data.row_fingerprints[:, data.repeated].ravel()
     found = [data.query.fingerprints, _cluster_fingerprints(data), rows]
-    if data.evolution:  # a stretch that several runs have, as at a steady state, tells none apart
-        stretches, counts = np.unique(_stretches(data), return_counts=True)
-        found.append(stretches[(counts == 1) & (stretches != 0)])
+    if data.evolution:
+        found.append(telling_stretches(_stretches(data), _stretches(data, halved=True)))
     return np.concatenate(found)
 
 
-def _stretches(data: OperatorData) -> Array:
+def _stretches(data: OperatorData, halved: bool = False) -> Array:
+    is_record = bool(data.evolution and data.evolution.window)
     by_time = (block.values.reshape(*block.shape[:2], -1) for block in data.blocks())
-    return np.concatenate(list(map(stretch_fingerprints, by_time)))
+    return np.concatenate([stretch_fingerprints(own, is_record, halved) for own in by_time])
 
 
 def _cluster_fingerprints(data: OperatorData) -> Array:

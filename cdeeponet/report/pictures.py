@@ -141,7 +141,7 @@ def draw_map(
     grid, shown = plot.band.domain.axes, np.ones(len(points), dtype=bool)
     if grid and len(points) == plot.band.domain.size:
         if plot.over_time:
-            grid, title = (*grid[1:], grid[0]), f"{title}, at time {grid[0][len(grid[0]) // 2]:.3g}"
+            grid, title = (*grid[1:], grid[0]), f"{title}, at time {grid[0][len(grid[0]) // 2]:g}"
         for axis, nodes in enumerate(grid[2:], start=2):
             shown &= points[:, axis] == nodes[len(nodes) // 2]
         across, up = np.argsort(grid[0]), np.argsort(grid[1])
@@ -150,7 +150,7 @@ def draw_map(
     else:
         if plot.over_time:
             time = plot.liveliest_time
-            shown, title = points[:, -1] == time, f"{title}, at time {time:.3g}"
+            shown, title = points[:, -1] == time, f"{title}, at time {time:g}"
         image = axes.scatter(points[shown, 0], points[shown, 1], c=values[shown], s=12, **style)
     axes.set(title=title, xlabel=plot.axis(0), ylabel=plot.axis(1))
     axes.figure.colorbar(image, ax=axes)

@@ -9,7 +9,7 @@ import numpy as np
 from cdeeponet.conformal.band import Band
 from cdeeponet.data.arrays import Array, nan_mean
 from cdeeponet.data.dataset import OperatorData
-from cdeeponet.data.histories import TIME_NAMES
+from cdeeponet.data.evolution import is_named_like_time
 from cdeeponet.data.labelled import Labelled
 from cdeeponet.data.meshes.mesh import Mesh
 from cdeeponet.errors import DataError
@@ -61,7 +61,7 @@ class PlotData:
         """Whether it is times by the points of a mesh, a plane or a space. The time is then the
         last coordinate."""
         domain, first = self.band.domain, "".join(self.band.names.coords[:1])
-        is_timed = len(domain.shape) == 2 if domain.axes is None else first.lower() in TIME_NAMES
+        is_timed = len(domain.shape) == 2 if domain.axes is None else is_named_like_time(first)
         return is_timed and domain.dimension > 2
 
     @cached_property
@@ -85,7 +85,7 @@ class PlotData:
         step, when = 0, ""
         if domain.times is not None:
             step = int(np.abs(domain.times - self.liveliest_time).argmin())
-            when = f", at time {domain.times[step]:.3g}"
+            when = f", at time {domain.times[step]:g}"
         return mesh, when, [own.reshape(-1, domain.shape[-1])[step, : len(mesh)] for own in fields]
 
     @property

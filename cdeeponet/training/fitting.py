@@ -138,7 +138,7 @@ def fit(
             channel_units=units,
             curves=[curve for stage in stages for curve in stage.curves],
             schema=Schema.of(given),
-            plausible=plausible,
+            plausible=None if train.evolution else plausible,  # later states may be far larger
         )
     )
 

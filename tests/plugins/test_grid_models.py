@@ -52,6 +52,15 @@ def test_true_symmetries_are_adopted_and_false_ones_are_not():
     assert weights["images.shifted"].tolist() == [[1]]
 
 
+@pytest.mark.parametrize(
+    ("model", "grid"), [("spectral", (24,)), ("local", (24,)), ("unet", (9, 10))]
+)
+def test_a_descending_coordinate_is_learned_as_well(model, grid):
+    axes = tuple(np.linspace(1, 0, size) for size in grid[:1]) + tuple(map(np.arange, grid[1:]))
+    a = fields(*grid)
+    assert error_of(cd.OperatorData(a, axes, np.tanh(a)), model, 60) < 0.1
+
+
 def test_an_image_is_undone():
     image = Image((1,), ((1, 1), (3, 2)), ((1, 2), (2, 3)), -1, -1)
     values = torch.arange(128.0).view(1, 4, 4, 4, 2)

@@ -1,11 +1,14 @@
 """From states to inputs and outputs."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from evolving import persistence, walks
 
 import cdeeponet as cd
+
+SERIES = pd.Series(np.arange(6.0), index=np.arange(6) / 2)
 
 
 @pytest.mark.parametrize(
@@ -37,6 +40,24 @@ def test_windows_with_a_gap_are_left_out():
         assert cd.trajectories(record, window=10).inputs.tolist() == [0, 20, 30]
 
 
+def test_missing_rows_of_a_dated_record_are_gaps():
+    record = pd.Series(
+        np.arange(41.0), pd.date_range("2020-01-01", periods=41, freq="6h", tz="UTC")
+    )
+    with pytest.warns(cd.CdeeponetWarning, match="1 of 4 windows"):
+        data = cd.trajectories(record.drop(record.index[15]), window=10)
+    assert data.inputs.tolist() == [0, 20, 30]
+    assert (data.evolution.step, data.names.label("time")) == (0.25, "time (days)")
+
+
+def test_the_columns_of_a_list_of_frames_go_by_name():
+    states = walks(2, 4, 2)
+    first, second = (pd.DataFrame(own, columns=["p", "q"]).assign(t=range(2, 6)) for own in states)
+    data = cd.trajectories([first, second[["q", "t", "p"]]])
+    np.testing.assert_array_equal(data.outputs, states[:, 1:])
+    assert data.coords[0].tolist() == [3, 4, 5]
+
+
 def test_named_axes_go_by_name():
     states = walks(60, 5, 12)
     coords = {"time": 0.5 * np.arange(5), "x": np.arange(12.0)}
@@ -64,7 +85,10 @@ def with_a_gap():
         (walks(2, 3), {"times": [[0, 1, 2], [0, 2, 4]]}, "different times"),
         (walks(3, 4), {"driving": walks(3, 3)}, "a value for each state"),
         ([walks(4, 9), walks(4, 8)], {}, "Only the first axis"),
-        (np.arange(5.0), {"window": 2, "times": [0, 1, 2, 4, 5]}, "evenly spaced"),
+        (np.arange(5.0), {"window": 2, "times": [0, 1, 2, 3.5, 4.5]}, "3.5 follows 2"),
+        ([SERIES, SERIES.set_axis(2 * SERIES.index)], {}, "different times"),
+        (SERIES, {"window": 2, "driving": SERIES[::-1]}, "other times"),
+        (SERIES[::-1], {"window": 2}, "must increase"),
         (walks(3, 4), {"parameters": {"state": [1, 2, 3]}}, "Rename it"),
     ],
 )

@@ -58,6 +58,32 @@ def test_runs_of_unequal_length_get_a_band_as_far_as_enough_of_them_reach():
     np.testing.assert_allclose(metrics.lead_times.coverage[:4], 0.95, atol=0.03)
 
 
+@pytest.mark.parametrize("options", [{"guarantee": "simultaneous"}, {"functional": "max"}])
+def test_a_promise_about_whole_runs_needs_one_length(options):
+    data = cd.trajectories([own[: 3 + n % 4] for n, own in enumerate(walks(40, 7))])
+    with pytest.raises(cd.GuaranteeError, match="one length"):
+        cd.calibrate(STAYS, data, **options)
+
+
+def test_shorter_runs_are_evaluated_at_their_own_times():
+    calibrated, states = (
+        cd.calibrate(STAYS, cd.trajectories(walks(40, 9, 2))),
+        walks(30, 9, 2, seed=1),
+    )
+    whole, short = (calibrated.evaluate(cd.trajectories(own)) for own in (states, states[:, :4]))
+    assert short.lead_times.coverage == whole.lead_times.coverage[:3]
+    assert short.promised_coverage == pytest.approx(np.mean(short.lead_times.coverage))
+
+
+def test_a_record_is_known_in_other_windows_and_a_coarse_one_is_not_mistaken():
+    (record,), coarse = walks(1, 3000), np.random.default_rng(0).integers(5, size=6000)
+    operator = cd.fit(cd.trajectories(record, window=30), "kernel", "point")
+    with pytest.raises(cd.GuaranteeError, match="used in training"):
+        cd.calibrate(operator, cd.trajectories(record[7:], window=4)[:50])
+    train, cal = cd.trajectories(coarse, past=12, window=30).split(0.5, 0.5)
+    assert len(cd.fit(train, "kernel", "point").unseen(cal)) == len(cal)
+
+
 def test_a_rollout_that_diverges_gets_no_finite_band():
     def unstable(inputs, coords):
         growth = np.where(inputs[:, None, :1] > 3, 3.0 ** coords[0][:, None], 1)
@@ -104,6 +130,8 @@ def test_other_steps_in_time_are_refused():
     operator = cd.fit(cd.trajectories(states[:40]), "kernel")
     with pytest.raises(cd.DataError, match="2 apart in time"):
         cd.calibrate(operator, cd.trajectories(states[40:], 2.0 * np.arange(5)))
+    with pytest.raises(cd.DataError, match="start at the time 3"):
+        cd.calibrate(operator, cd.trajectories(states[40:], 3 + np.arange(5)))
 
 
 def test_uneven_times_go_to_a_direct_model_and_no_farther():

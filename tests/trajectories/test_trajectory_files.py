@@ -35,6 +35,9 @@ def test_a_last_axis_that_may_be_time_is_asked_about(in_tmp):
     np.save("u.npy", states := np.random.default_rng(0).normal(size=(3, 12, 12, 10)))
     with pytest.raises(cd.DataError, match="time-axis"):
         cd.read("u.npy", trajectories=True)
+    np.savez("square.npz", u=states[..., 0], t=np.arange(12))
+    with pytest.raises(cd.DataError, match="time-axis"):
+        cd.read("square.npz", trajectories=True)
     assert_read_as(cd.read("u.npy", time_axis=-1), cd.trajectories(np.moveaxis(states, -1, 1)))
 
 
@@ -66,6 +69,8 @@ def test_run_predict_and_calibrate_on_longer_runs(cli, in_tmp):
     assert cli("calibrate", "r/model.zarr.zip", "long.npz", "--out", "far.zip").exit_code == 0
     cli("predict", "far.zip", "new.npy", "--out", "b.npz")
     np.testing.assert_allclose(np.load("b.npz")["center"], longer[:3, 1:], atol=1e-3)
+    np.savez("late.npz", u=STATES, t=TIMES + 3)
+    assert "not the model's" in cli("predict", "far.zip", "late.npz", "--out", "c.npz").stderr
 
 
 def test_a_record_is_forecast_from_its_last_states(cli, in_tmp):

@@ -25,9 +25,17 @@ def require_whole_states(scorer: Scorer, request: Request) -> None:
             f"The calibration trajectories end at the time {last:g}, so there is no band at "
             f"{latest:g}. Calibrate on longer ones; calibrated.center gives the forecast alone."
         )
+    size = grid.size // grid.shape[0]
+    if not grid.same_grid(domain):
+        times, asked_times = grid.points[0, ::size, 0], np.unique(domain.points[..., 0])
+        off = np.abs(asked_times[:, None] - times).min(axis=1) > 1e-6 * np.ptp(times)
+        if off.any():
+            raise GuaranteeError(
+                f"There is no band at the time {asked_times[off][0]:.10g}. The calibrated times "
+                f"are the {len(times)} from {times[0]:.10g} to {last:.10g}."
+            )
     if not isinstance(scorer.guarantee, PerTime):
         return
-    size = grid.size // grid.shape[0]
     if not domain.shared or domain.size % size:
         raise GuaranteeError(_WHOLE_STATES)
     if not grid.same_grid(domain):

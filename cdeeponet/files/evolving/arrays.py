@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array
-from cdeeponet.data.histories import TIME_NAMES, with_time_first
+from cdeeponet.data.evolution import is_named_like_time
+from cdeeponet.data.histories import time_of, with_time_first
 from cdeeponet.data.labelled import Axis, Labelled, Labels
 from cdeeponet.errors import DataError
 from cdeeponet.files.channels import as_channels
@@ -22,7 +23,10 @@ def in_arrays(options: Options, is_record: bool) -> Found:
     keys = {role: file.keys(getattr(options, role)) for role in ("inputs", "driving", "coords")}
     is_bare = options.schema and len(file.variables) == len(as_list(options.outputs)) == 1
     keys["outputs"] = file.keys(None if is_bare else options.outputs) or _largest(file, options)
-    named = [key for key in keys["coords"] if key.lower() in TIME_NAMES] or file.called(*TIME_NAMES)
+    named = [key for key in keys["coords"] if is_named_like_time(key.lower())]
+    named = named or [
+        key for key in file.called("t", "time", "times") if _may_be_times(file, key, keys)
+    ]
     times = _times(file, named[0]) if named else None
     reader = _Histories(file, options, is_record, None if times is None else times.shape[-1])
     states = reader.of(keys["outputs"], are_states=True)
@@ -34,11 +38,11 @@ def in_arrays(options: Options, is_record: bool) -> Found:
         str(file.path),
         states,
         reader.of(keys["driving"], are_states=False),
-        None if states.labels.axes and states.labels.axes[0].ticks is not None else times,
+        None if times is None or time_of(states) else Axis("time", times.astype(np.float64)),
         tuple(np.squeeze(file.in_memory(key)) for key in space) or None,
         {key: file.labelled(key, flat=True) for key in keys["inputs"]},
         {role: file.in_memory(key).ravel() for role, key in labels.items()},
-        keys,
+        keys | {"coords": tuple(space)},
         [key for key, own in file.variables.items() if key not in used and not own.is_coordinate],
     )
 
@@ -54,6 +58,10 @@ def _largest(file: Contents, options: Options) -> tuple[str, ...]:
             "Name it with outputs= in Python or --outputs on the command line."
         )
     return (large[0],)
+
+
+def _may_be_times(file: Contents, key: str, taken: dict[str, tuple[str, ...]]) -> bool:
+    return len(file.shape(key)) <= 2 and not any(key in own for own in taken.values())
 
 
 def _times(file: Contents, key: str) -> Array:
@@ -96,7 +104,7 @@ class _Histories:
         else:
             found = file.labelled(key, len(file.shape(key)) - 1 if self.options.runs_last else 0)
         found = replace(found, values=np.asarray(found.values))
-        if any(axis.name.lower() in TIME_NAMES for axis in found.labels.axes):
+        if any(is_named_like_time(axis.name) for axis in found.labels.axes):
             return with_time_first(found)
         if self._is_one_state(found) and are_states:
             return Labelled(found.values[:, None], _with_a_time(found.labels), found.ids)
@@ -121,12 +129,12 @@ class _Histories:
                 )
             return int(given + (self.is_record and given >= 0))
         fitting = [axis for axis, size in enumerate(shape) if axis and size == self.times]
-        if fitting:
+        if len(fitting) == 1 or (fitting and not are_states):
             return fitting[0]
-        if are_states and len(shape) > 3 and shape[1] == shape[2] != shape[-1] > 8:
+        if fitting or (are_states and len(shape) > 3 and shape[1] == shape[2] != shape[-1] > 8):
             raise DataError(
-                f"{key} has the shape {self.file.shape(key)}, so its last axis may be time. Say "
-                f"which it is with time_axis= or --time-axis: -1 or {1 - self.is_record}."
+                f"{key} has the shape {self.file.shape(key)}, so either of two axes may be time. "
+                f"Say which it is with time_axis= or --time-axis: -1 or {1 - self.is_record}."
             )
         return 1
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.domain import Domain
-from cdeeponet.data.evolution import DRIVING, STATE, Evolution
-from cdeeponet.data.labelled import Labelled
+from cdeeponet.data.evolution import DRIVING, STATE
+from cdeeponet.data.histories import at_times, time_of
 from cdeeponet.data.schema import Schema
-from cdeeponet.data.trajectories import even_step, given_states, shared_times, trajectories
+from cdeeponet.data.timing import are_same_times, shared_times
+from cdeeponet.data.trajectories import given_states, trajectories
 from cdeeponet.errors import DataError, SettingsError
 from cdeeponet.files import notes
 from cdeeponet.files.evolving.arrays import in_arrays
@@ -19,7 +20,7 @@ from cdeeponet.files.formats import holds_tables
 from cdeeponet.files.meshes.choice import holds_meshes
 from cdeeponet.files.options import Options
 
-_NOT_FOR_TRAJECTORIES = ("outputs_path", "cells", "times", "mask", "channel_axis", "low_fidelity")
+_NOT_FOR_TRAJECTORIES = ("cells", "times", "mask", "channel_axis", "low_fidelity")
 
 
 def assemble(options: Options) -> OperatorData:
@@ -50,6 +51,8 @@ def assemble(options: Options) -> OperatorData:
         clusters=options.clusters,
         weights=options.weights,
     )
+    if len(axes := found.keys.get("coords", ())) == data.domain.dimension - 1 > 0:
+        data.names = replace(data.names, coords=(data.names.coords[0], *axes))
     if schema := options.schema:
         data = _at_the_models_points(data, found, schema).aligned_to(schema)
     data.notes = notes.of_schema(Schema.of(data))
@@ -64,36 +67,56 @@ def read_query(options: Options) -> tuple[Any, Any, dict[str, Any]]:
     assert schema and schema.evolution and schema.grid
     found, past, length = _found(options), schema.evolution.past, schema.grid.shape[0]
     states, start = found.states, 0
-    if found.times is not None and np.shape(found.times)[-1] == states.values.shape[1] > 1:
-        step = even_step(shared_times(found.times, states))
-        schema.evolution.require_like(Evolution(past, 0.0, step or 0.0))
     if options.window:
         known = ~np.isnan(states.values[0].reshape(states.values.shape[1], -1)).all(axis=1)
         start = max(0, len(known) - int(known[::-1].argmax()) - past)
     if states.values.shape[1] < past:
         raise DataError(f"{found.source} has fewer than the {past} states that the model takes.")
-    inputs = {STATE: given_states(_from(states, start), past)} | found.parameters
+    _require_the_models_times(found, schema, start)
+    inputs = {STATE: given_states(at_times(states, slice(start, None)), past)} | found.parameters
     if found.driving is not None:
         if (given := found.driving.values.shape[1] - start - past) < length:
             raise DataError(
                 f"The model forecasts {length} states, but the driving signal in {found.source} "
                 f"has {max(given, 0)} values after the given ones. Add the rest, with no states."
             )
-        signal = _from(found.driving, start)
-        inputs[DRIVING] = replace(signal, values=signal.values[:, : past + length])
+        inputs[DRIVING] = at_times(found.driving, slice(start, start + past + length))
     return inputs if len(inputs) > 1 else inputs[STATE], None, found.labels
 
 
-def _from(history: Labelled, start: int) -> Labelled:
-    axes = history.labels.axes
-    labels = replace(history.labels, axes=axes and (replace(axes[0], ticks=None), *axes[1:]))
-    return Labelled(history.values[:, start:], labels, history.ids)
+def _require_the_models_times(found: Found, schema: Schema, start: int) -> None:
+    """For the states from this one on. Those of a record count from the last that is given."""
+    assert schema.evolution and schema.grid
+    clock, evolution = found.times or time_of(found.states), schema.evolution
+    if clock is None or np.asarray(clock.ticks).shape[-1] != found.states.values.shape[1]:
+        return
+    past, grid = evolution.past, schema.grid
+    ours = np.r_[evolution.start, grid.points[0, :: grid.size // grid.shape[0], 0]]
+    theirs = shared_times(clock.ticks, found.states.values.shape[1])[start:]
+    if evolution.window:
+        theirs = theirs - theirs[past - 1]
+    if evolution.step:
+        ours = np.r_[evolution.start + evolution.step * np.arange(1 - past, 0), ours]
+    else:
+        theirs = theirs[past - 1 :]
+    if not are_same_times(theirs, ours):
+        shown = (", ".join(f"{time:.6g}" for time in own[: past + 3]) for own in (theirs, ours))
+        raise DataError(
+            "The times in {} are not the model's: {}, … against {}, … Look for a missing row or "
+            "another step. If they only start later, and the system does not depend on the clock, "
+            "shift them.".format(found.source, *shown)
+        )
 
 
 def _as_remembered(options: Options) -> Options:
     """With the settings of the model's own file, where none are given."""
+    if options.outputs_path is not None:
+        raise SettingsError(
+            f"Trajectories come from one file, but {options.outputs_path} is a second. Several "
+            "keys are joined with commas, as in --outputs p,q."
+        )
     if given := [name for name in _NOT_FOR_TRAJECTORIES if getattr(options, name) is not None]:
-        raise SettingsError(f"Trajectories come from one file, and take no {given[0]}.")
+        raise SettingsError(f"Trajectories take no {given[0]}.")
     if holds_meshes(options):
         raise SettingsError("Trajectories come from arrays or a table, and not from mesh files.")
     if not (schema := options.schema):

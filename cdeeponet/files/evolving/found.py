@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from cdeeponet.data.labelled import Labelled
+from cdeeponet.data.labelled import Axis, Labelled
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,8 @@ class Found:
     states: Labelled
     """`(runs, times, ...)`, with NaN after the end of a run. A record is one run."""
     driving: Labelled | None
-    times: Any
+    times: Axis | None
+    """Unless the states are labelled with them."""
     coords: Any
     parameters: dict[str, Any]
     labels: dict[str, Any]

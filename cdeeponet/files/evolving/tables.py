@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cdeeponet.data.arrays import Array
-from cdeeponet.data.histories import TIME_NAMES, of_columns
+from cdeeponet.data.evolution import is_named_like_time
+from cdeeponet.data.histories import of_columns
 from cdeeponet.data.ids import Ids
-from cdeeponet.data.labelled import Labelled
+from cdeeponet.data.labelled import Axis, Labelled
 from cdeeponet.data.meshes.collection import padded
 from cdeeponet.data.tables.cells import Kind
 from cdeeponet.data.tables.table import Table
@@ -40,7 +41,11 @@ def in_table(options: Options, is_record: bool) -> Found:
         values = found.values.reshape(len(runs), -1, *found.values.shape[2:])
         return Labelled(values, found.labels, ids)
 
-    times = by_run(keys["coords"][0]) if keys["coords"] else None
+    times = None
+    if keys["coords"]:
+        times = Axis("time", ticks := by_run(keys["coords"][0]))
+        if table.kinds[keys["coords"][0]] is Kind.DATES:
+            times = Axis("time", ticks - ticks[:, :1], "days")
     labels = {role: _of_each_run(table, keys[role][0], runs) for role in roles[5:] if keys[role]}
     used = {name for own in keys.values() for name in own}
     return Found(
@@ -51,7 +56,7 @@ def in_table(options: Options, is_record: bool) -> Found:
         (),
         {name: _of_each_run(table, name, runs) for name in keys["inputs"]},
         labels,
-        {role: keys[role] for role in roles[:5]},
+        {role: keys[role] for role in roles[:3]},
         [name for name in table.columns if name not in used],
     )
 
@@ -65,10 +70,7 @@ def _columns(table: Table, given: Keys) -> tuple[str, ...]:
 
 
 def _is_time(table: Table, name: str) -> bool:
-    """A capital T is more often a temperature."""
-    stem = name.replace("(", " ").replace("[", " ").replace("_", " ").split()[:1]
-    is_named_so = stem != ["T"] and "".join(stem).lower() in TIME_NAMES
-    return is_named_so or table.kinds[name] is Kind.DATES
+    return is_named_like_time(name) or table.kinds[name] is Kind.DATES
 
 
 def _first(table: Table, fits: Any, keys: dict[str, tuple[str, ...]]) -> tuple[str, ...]:

@@ -42,7 +42,7 @@ class FieldNetwork(Network):
         self.reader = GridReader(facts)
         layout = FieldLayout.of(list(example.shapes.values()), self.reader.sizes)
         assert layout is not None
-        self.layout, self.slots, self.limit = layout, slots, float(facts["limit"])
+        self.layout, self.slots, self.limit = layout.following(facts), slots, float(facts["limit"])
         if slots > 1:  # the others may hold the log of a spread
             self.limit = max(self.limit, 16)
         self.others = [axis for axis in range(len(self.reader.sizes)) if axis not in layout.matched]

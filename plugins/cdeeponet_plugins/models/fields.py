@@ -1,6 +1,6 @@
 """Which inputs are fields, and how their axes line up with the output's."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from math import prod
 
@@ -25,6 +25,8 @@ class FieldLayout:
     matched: tuple[int, ...]
     """The output axis that each axis of that grid runs along. The others, such as time, are
     predicted as channels."""
+    descending: tuple[int, ...] = ()
+    """Axes of that grid, from 1, that are turned round, since the output's are sorted."""
 
     @classmethod
     def of(cls, shapes: list[tuple[int, ...]], output: list[int]) -> "FieldLayout | None":
@@ -44,6 +46,12 @@ class FieldLayout:
             if tuple(output[axis] for axis in axes) == grid and prod(output) <= 1024 * prod(grid):
                 return cls(shapes, grid, axes)
         return None
+
+    def following(self, facts: cd.Facts) -> "FieldLayout":
+        """With the direction of the training outputs, from their `directions_of`."""
+        falls = facts["descending"].tolist() if "descending" in facts else ()
+        turned = [1 + axis for axis, along in enumerate(self.matched) if falls and falls[along]]
+        return replace(self, descending=tuple(turned))
 
     def stack(self, flat: Tensor) -> Tensor:
         """From `(N, F)` to `(N, *grid, channels)`, with parameters repeated at every node."""
@@ -67,13 +75,21 @@ class FieldLayout:
             if _long(shape) == self.grid:
                 order = sorted(range(len(shape)), key=lambda i: shape[i] <= _LONGEST_CHANNEL_AXIS)
                 field = found[place].unflatten(1, shape).permute(0, *(1 + i for i in order))
-                found[place] = field.reshape(len(flat), *self.grid, -1)
+                field = field.reshape(len(flat), *self.grid, -1)
+                found[place] = field.flip(self.descending) if self.descending else field
         return found
 
 
 def layout_of(data: cd.OperatorData) -> FieldLayout | None:
     axes = data.domain.axes or grid_axes(torch.from_numpy(data.domain.points).flatten(0, 1))
     return FieldLayout.of(list(data.query.shapes.values()), [len(np.unique(own)) for own in axes])
+
+
+def directions_of(train: cd.Batch) -> cd.Facts:
+    """Which coordinates of a shared grid descend, as a latitude often does."""
+    points = train.points.distinct
+    starts_high = (points[0] == points.amax(0)) & (points[-1] == points.amin(0))
+    return {"descending": starts_high & (train.points.index is None)}
 
 
 def has_a_field(data: cd.OperatorData) -> bool:

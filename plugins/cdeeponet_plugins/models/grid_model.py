@@ -7,7 +7,12 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 import cdeeponet as cd
-from cdeeponet_plugins.models.fields import FieldLayout, periodic_axes, targets_on_grid
+from cdeeponet_plugins.models.fields import (
+    FieldLayout,
+    directions_of,
+    periodic_axes,
+    targets_on_grid,
+)
 from cdeeponet_plugins.models.grid_network import GridNetwork
 from cdeeponet_plugins.models.grids import axes_facts, grid_axes
 from cdeeponet_plugins.models.layer_sizes import LayerSizes
@@ -35,7 +40,7 @@ class GridModel(cd.OperatorModel):
                 axes[axis], facts = torch.linspace(0, 1, size, dtype=torch.float64), {}
         facts["periodic"] = torch.tensor(periodic_axes(layout, train))
         facts["limit"] = (1.5 * torch.stack(train.targets.aminmax()).abs().max()).clamp_min(3)
-        return facts | axes_facts(axes)
+        return facts | axes_facts(axes) | directions_of(train)
 
     def build(self, example: cd.Batch, facts: cd.Facts, slots: int) -> nn.Module:
         return GridNetwork(example, facts, slots, self.layers, self.symmetries)

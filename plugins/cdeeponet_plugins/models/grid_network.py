@@ -44,7 +44,7 @@ class GridNetwork(Network):
         self.reader = GridReader(facts)
         layout = FieldLayout.of(list(example.shapes.values()), self.reader.sizes)
         assert layout is not None
-        self.layout, self.slots, self.symmetries = layout, slots, symmetries
+        self.layout, self.slots, self.symmetries = layout.following(facts), slots, symmetries
         others = [axis for axis in range(len(self.reader.sizes)) if axis not in layout.matched]
         self.places = [1 + axis for axis in (*layout.matched, *others)]
         self.extra = [self.reader.sizes[axis] for axis in others]

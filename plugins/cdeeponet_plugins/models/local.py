@@ -9,7 +9,13 @@ from torch import nn
 
 import cdeeponet as cd
 from cdeeponet_plugins.models.field_network import FieldNetwork
-from cdeeponet_plugins.models.fields import FieldLayout, has_a_field, layout_of, periodic_axes
+from cdeeponet_plugins.models.fields import (
+    FieldLayout,
+    directions_of,
+    has_a_field,
+    layout_of,
+    periodic_axes,
+)
 from cdeeponet_plugins.models.grids import axes_facts, grid_axes
 
 _NODES_IN_A_BATCH = 2400
@@ -60,7 +66,7 @@ class Local(cd.OperatorModel):
         assert train.targets is not None
         limit = (1.5 * train.targets.abs().max()).clamp_min(3)
         periodic = torch.tensor(self._periodic_axes(layout, train))
-        return axes_facts(axes) | {"periodic": periodic, "limit": limit}
+        return axes_facts(axes) | directions_of(train) | {"periodic": periodic, "limit": limit}
 
     def _periodic_axes(self, layout: FieldLayout, train: cd.Batch) -> list[bool]:
         if self.boundary != "auto":

@@ -56,9 +56,8 @@ class VectorStep(Step):
         best = None
         for degree in (1, 2, 3):
             most = min(_MOST_TERMS, len(x) // _PAIRS_FOR_A_TERM)
-            if degree > 1 and comb(x.shape[1] + degree, degree) > most:
-                break
-            factors = _factors(x.shape[1], degree)
+            leading = sum(comb(n + 1 + degree, degree) <= most for n in range(x.shape[1]))
+            factors = _factors(x.shape[1], leading, degree)
             coefficients, error = least_squares(terms := _terms(x, x, factors), following)
             if best is None or error < _CLEARLY_BETTER * best[0]:
                 best = error, factors, terms, coefficients
@@ -109,9 +108,9 @@ def _flat(given: Given) -> Tensor:
     return torch.cat([given.states.flatten(1), given.numbers], dim=1)
 
 
-def _factors(inputs: int, degree: int) -> Tensor:
-    """Of every product up to that degree, but for the inputs themselves."""
-    products = combinations_with_replacement(range(inputs + 1), degree)
+def _factors(inputs: int, leading: int, degree: int) -> Tensor:
+    """Of every product of the leading inputs up to that degree, but for the inputs themselves."""
+    products = combinations_with_replacement([*range(leading), inputs], degree)
     return torch.tensor([own for own in products if own.count(inputs) != degree - 1]).T
 
 
