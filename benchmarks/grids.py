@@ -45,15 +45,17 @@ def published(name, seconds):
 
 
 def deadlines():
-    """On 150 runs, with a made-up operator."""
+    """On 150 runs of a made-up operator, with the relative error on 10 others."""
     rng, fit = np.random.default_rng(0), cd.fit
     for grid in ((64, 64), (128, 128), (32, 32, 32), (256, 256)):
-        inputs, row = random_fields(150, grid, 4, rng), {"Grid": " × ".join(map(str, grid))}
+        inputs, row = random_fields(160, grid, 4, rng), {"Grid": " × ".join(map(str, grid))}
         data = cd.OperatorData(inputs, None, np.tanh(inputs + np.roll(inputs, 5, axis=1)))
         for seconds in (1, 3, 10):
             start = time.perf_counter()
-            fit(data, seconds=seconds)
-            row[f"`seconds={seconds}`"] = f"{time.perf_counter() - start:.1f} s"
+            operator = fit(data[:150], seconds=seconds)
+            taken, test = time.perf_counter() - start, data[150:]
+            error = (operator.predict(test.query).center - test.values).std() / test.values.std()
+            row[f"`seconds={seconds}`"] = f"{taken:.1f} s ({100 * error:.2g}%)"
         yield row
 
 
