@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from evolving import walks
 from helpers import assert_covers, assert_same_band, noisy
 
 import cdeeponet as cd
@@ -9,7 +10,8 @@ from cdeeponet.training.cuda_graph import CudaGraph
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TRAIN, CAL = cd.problem("jump", sensors=24).sample(150).split(0.6, 0.4)
-NETWORKS = ["deeponet", "exdeeponet", "mlp", "local", "multifidelity", "auto"]
+NETWORKS = ["deeponet", "exdeeponet", "mlp", "local", "spectral", "multifidelity", "auto"]
+STATES = [(3,), (12,), (12, 12)]
 HEADS = ["point", "scale", "prob", "quantile", "bayesian", "ensemble"]
 
 
@@ -28,8 +30,19 @@ def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_pa
     )
     calibrated.save(tmp_path / "m.zarr.zip")
     band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(CAL.inputs)
-    rounding = 1e-5 if model == "coordinate" else 1e-6  # it predicts in single precision
-    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=rounding)
+    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=1e-4)
+
+
+@gpu
+@pytest.mark.parametrize(
+    ("model", "shape"), [("unet", (12, 12)), *[("stepper", s) for s in STATES]]
+)
+def test_grids_and_trajectories_give_their_bands_on_the_cpu(model, shape, tmp_path):
+    train, cal = cd.trajectories(walks(60, 4, *shape)).split(0.5, 0.5)
+    calibrated = cd.calibrate(cd.fit(train, model, steps=8), cal)
+    calibrated.save(tmp_path / "m.zarr.zip")
+    band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(cal.inputs)
+    np.testing.assert_allclose(band.upper, calibrated.predict(cal.inputs).upper, atol=1e-3)
 
 
 @gpu

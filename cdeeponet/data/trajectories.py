@@ -105,11 +105,8 @@ def _clock(times: Any, runs: Labelled, signal: Labelled | None) -> Axis:
             f"{len(signal.values)} runs, and states has {runs.values.shape[1]} in "
             f"{len(runs.values)}."
         )
-    if (
-        ours
-        and theirs
-        and not (ours.since == theirs.since and are_same_times(theirs.ticks, ours.ticks))
-    ):
+    differ = ours and theirs and not are_same_times(theirs.ticks, ours.ticks)
+    if differ or (ours and theirs and ours.since != theirs.since):
         raise DataError("driving is labelled with other times than the states. Align them first.")
     if times is not None:
         return times if isinstance(times, Axis) else time_axis_of(times)
@@ -137,6 +134,7 @@ def _observed(states: Array, past: int) -> Array:
 
 
 def given_states(runs: Labelled, past: int) -> Labelled:
+    """The first ones of each run, without an axis of times if there is only one."""
     if past > 1:
         return at_times(runs, slice(past))
     return replace(

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import torch
 
@@ -25,7 +25,7 @@ def choose_device(name: str | None) -> torch.device:
 
 @contextmanager
 def plain_torch(device: torch.device, gradients: bool = False) -> Iterator[None]:
-    """Sets aside the caller's default device, autocast and inference mode."""
+    """Sets aside the caller's default device, autocast, inference mode and coarse products."""
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.set_grad_enabled(gradients))
@@ -33,9 +33,22 @@ def plain_torch(device: torch.device, gradients: bool = False) -> Iterator[None]
             stack.enter_context(torch.autocast(device.type, enabled=False))
         if torch.get_default_device().type != "cpu":  # only then, since it slows every call
             stack.enter_context(torch.device("cpu"))
+        if not gradients:  # a band is padded for the rounding of plain float32, and no more
+            _without_coarse_products(stack, device)
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))
         yield
+
+
+def _without_coarse_products(stack: ExitStack, device: torch.device) -> None:
+    """TF32 is the default for convolutions on a GPU, and users often turn it on for products."""
+    if device.type == "cuda":
+        cudnn = torch.backends.cudnn
+        stack.enter_context(cudnn.flags(cudnn.enabled, cudnn.benchmark, allow_tf32=False))
+    with suppress(RuntimeError):  # torch cannot say, once it has been set for single backends
+        if (precision := torch.get_float32_matmul_precision()) != "highest":
+            torch.set_float32_matmul_precision("highest")
+            stack.callback(torch.set_float32_matmul_precision, precision)
 
 
 @contextmanager

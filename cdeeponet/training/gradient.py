@@ -50,11 +50,9 @@ class NetworkTraining:
         """Go on to this share of its schedule, within the context's budget."""
         if self._descent is None:
             return self.job.operator.with_members([weights_of(self._network)])
-        operator = self.job.operator.with_members([self._descent.run(context, until)])
-        trained = operator
-        operator = trained.with_behaviour(
-            context.once(lambda: quickest_behaviour(trained, self.job.validation))
-        )
+        trained = self.job.operator.with_members([self._descent.run(context, until)])
+        behaviour = context.once(lambda: quickest_behaviour(trained, self.job.validation))
+        operator = trained.with_behaviour(behaviour)
         curves = [(context.name, np.array(self._descent.progress.curve))]
         return operator.with_origin(replace(operator.own_origin, curves=curves))
 

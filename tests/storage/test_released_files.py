@@ -80,3 +80,11 @@ def test_a_released_model_of_changing_shapes_gives_the_bands_that_it_gave(path):
         band = cd.load(path).predict({"load": [1.5]}, mesh, alpha=0.2)
         for name in ("center", "lower", "upper", "p_values"):
             np.testing.assert_allclose(getattr(band, name), expected[name], rtol=1e-3)
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("format-*/float32/*.zarr.zip")))
+def test_a_released_model_in_single_precision_gives_the_bands_that_it_gave(path):
+    with np.load(path.with_name(path.name.replace(".zarr.zip", ".npz"))) as expected:
+        band = cd.load(path).predict(expected["inputs"], alpha=0.2)
+        for name in ("center", "lower", "upper"):
+            np.testing.assert_allclose(getattr(band, name), expected[name], atol=2e-4)

@@ -84,6 +84,16 @@ def test_a_band_depends_on_the_batch_by_less_than_its_padding(calibrated, pendul
         assert (np.abs(alone.upper - together.upper[row]) <= padding[row]).all()
 
 
+def test_coarse_products_that_the_user_has_turned_on_change_no_band(calibrated, pendulum):
+    plain = calibrated.predict(pendulum[2].inputs)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        assert_same_band(plain, calibrated.predict(pendulum[2].inputs))
+        assert torch.get_float32_matmul_precision() == "medium"
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
 def test_a_network_that_is_nearly_exact_stays_in_double_precision():
     class Exact(torch.nn.Module):
         def __init__(self):

@@ -10,6 +10,7 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.evolution import is_named_like_time
 from cdeeponet.data.histories import time_of, with_time_first
 from cdeeponet.data.labelled import Axis, Labelled, Labels
+from cdeeponet.data.stored import on_disk
 from cdeeponet.errors import DataError
 from cdeeponet.files.channels import as_channels
 from cdeeponet.files.contents import Contents
@@ -103,7 +104,8 @@ class _Histories:
                 return Labelled(found.values.reshape(1, -1))
         else:
             found = file.labelled(key, len(file.shape(key)) - 1 if self.options.runs_last else 0)
-        found = replace(found, values=np.asarray(found.values))
+        if on_disk(found.values):
+            found = replace(found, values=file.in_memory(key))
         if any(is_named_like_time(axis.name) for axis in found.labels.axes):
             return with_time_first(found)
         if self._is_one_state(found) and are_states:

@@ -9,6 +9,7 @@ import cdeeponet as cd
 from cdeeponet.toolkit import Network
 from cdeeponet_plugins.models.fields import FieldLayout
 from cdeeponet_plugins.models.grids import GridReader
+from cdeeponet_plugins.models.log_error import log_error_loss
 from cdeeponet_plugins.models.stencils import Block
 from cdeeponet_plugins.models.symmetries import SymmetryAugmentation
 
@@ -74,16 +75,13 @@ class FieldNetwork(Network):
 
     def training_step(self, batch: cd.Batch) -> tuple[Tensor, Tensor | float]:
         """The output for augmented fields, and a Laplace likelihood for the log error."""
-        assert batch.targets is not None
         order, flags = self.augmentation.draw(len(batch)) if self.augmentation else (None, None)
         features = self._features(batch, order, flags)
         output = self._output(self._field(features), batch)
         if self.log_error is None:
             return output, 0.0
         log_error = self._log_error(features, batch)
-        error = (output[..., 0].detach() - batch.targets).abs()
-        likelihood = batch.means(error).mean() * log_error + error * (-log_error).exp()
-        return output, 0.3 * batch.means(likelihood).mean()
+        return output, log_error_loss(batch, output[..., 0], log_error)
 
     def on_validation(self, train: cd.Batch, held_out: cd.Batch) -> None:
         """Look for symmetries once more functions would help, and not only more steps."""

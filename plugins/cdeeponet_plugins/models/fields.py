@@ -11,7 +11,7 @@ from torch import Tensor
 import cdeeponet as cd
 from cdeeponet_plugins.models.grids import grid_axes, grid_order
 
-_LONGEST_CHANNEL_AXIS = 4
+LONGEST_CHANNEL_AXIS = 4
 _MOST_PARAMETERS = 64
 _VALUES_STUDIED = 2**19
 
@@ -31,14 +31,14 @@ class FieldLayout:
     @classmethod
     def of(cls, shapes: list[tuple[int, ...]], output: list[int]) -> "FieldLayout | None":
         """None where the grids are unrelated."""
-        grid = _long(max(shapes, key=prod))
+        grid = long_axes(max(shapes, key=prod))
         if not 1 <= len(grid) <= min(3, len(output)):
             return None
-        if any(_long(shape) != grid and prod(shape) > _MOST_PARAMETERS for shape in shapes):
+        if any(long_axes(shape) != grid and prod(shape) > _MOST_PARAMETERS for shape in shapes):
             return None
         if len(grid) == len(output):
             related = all(
-                size > max(_LONGEST_CHANNEL_AXIS, n / 8)
+                size > max(LONGEST_CHANNEL_AXIS, n / 8)
                 for size, n in zip(output, grid, strict=True)
             )
             return cls(shapes, grid, tuple(range(len(grid)))) if related else None
@@ -72,8 +72,8 @@ class FieldLayout:
         """Each input, as `(N, *grid, channels)` if it is a field and otherwise flat."""
         found = list(flat.split([prod(shape) for shape in self.shapes], 1))
         for place, shape in enumerate(self.shapes):
-            if _long(shape) == self.grid:
-                order = sorted(range(len(shape)), key=lambda i: shape[i] <= _LONGEST_CHANNEL_AXIS)
+            if long_axes(shape) == self.grid:
+                order = sorted(range(len(shape)), key=lambda i: shape[i] <= LONGEST_CHANNEL_AXIS)
                 field = found[place].unflatten(1, shape).permute(0, *(1 + i for i in order))
                 field = field.reshape(len(flat), *self.grid, -1)
                 found[place] = field.flip(self.descending) if self.descending else field
@@ -122,8 +122,8 @@ def targets_on_grid(train: cd.Batch) -> Tensor | None:
     return (train.targets if is_in_order else train.targets[:, order]).unflatten(1, sizes)
 
 
-def _long(shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(size for size in shape if size > _LONGEST_CHANNEL_AXIS)
+def long_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size > LONGEST_CHANNEL_AXIS)
 
 
 def wraps_around(fields: Tensor, axis: int) -> bool:

@@ -12,6 +12,7 @@ from cdeeponet_plugins.models.fields import FieldLayout
 from cdeeponet_plugins.models.grids import GridReader
 from cdeeponet_plugins.models.images import Image, Images
 from cdeeponet_plugins.models.layer_sizes import LayerSizes
+from cdeeponet_plugins.models.log_error import log_error_loss
 from cdeeponet_plugins.models.spectral_layers import SpectralLayers
 
 _LEARNED = 0.3
@@ -69,11 +70,8 @@ class GridNetwork(Network):
 
     def training_step(self, batch: cd.Batch) -> tuple[Tensor, Tensor | float]:
         """The output for a random image, and a Laplace likelihood for the log error."""
-        assert batch.targets is not None
         output, log_error = self._seen_as(batch, self.images.drawn())
-        error = (output[..., 0].detach() - batch.targets).abs()
-        likelihood = batch.means(error).mean() * log_error + error * (-log_error).exp()
-        return output, 0.3 * batch.means(likelihood).mean()
+        return output, log_error_loss(batch, output[..., 0], log_error)
 
     def forward_with_features(self, batch: cd.Batch) -> tuple[Tensor, Tensor]:
         """The error features are the log error, and how far the images disagree. Along a line,

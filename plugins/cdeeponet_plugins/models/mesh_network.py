@@ -9,6 +9,7 @@ from torch.nn.functional import silu
 import cdeeponet as cd
 from cdeeponet.toolkit import Network
 from cdeeponet_plugins.models.layer_sizes import zeroed
+from cdeeponet_plugins.models.log_error import log_error_loss
 
 _AS_GOOD = 1.3
 """A reflection is a symmetry if it makes the held-out error no more than this many times larger."""
@@ -67,12 +68,9 @@ class MeshNetwork(Network):
 
     def training_step(self, batch: cd.Batch) -> tuple[Tensor, Tensor | float]:
         """The output for random mirror images, and a Laplace likelihood for the log error."""
-        assert batch.targets is not None
         flips = torch.randint(2, (len(batch), len(self.signs)), device=self.signs.device)
         output, log_error = self._seen_as(batch, flips * self.parities[:, 0].abs())
-        error = (output[..., 0].detach() - batch.targets).abs()
-        likelihood = batch.means(error).mean() * log_error + error * (-log_error).exp()
-        return output, 0.3 * batch.means(likelihood).mean()
+        return output, log_error_loss(batch, output[..., 0], log_error)
 
     def forward_with_features(self, batch: cd.Batch) -> tuple[Tensor, Tensor]:
         """The error features are the log error, and the log of how far the images disagree."""

@@ -51,12 +51,8 @@ class SpectralLayers(nn.Module):
         filters = filters or self.final_filters or self.filters()
         # With channels first, every step runs on contiguous memory.
         x = (self.lift.weight @ fields.flatten(0, -2).T).unflatten(1, (len(fields), -1))
-        x = (
-            x
-            + (self.place.weight @ self.position)[:, None]
-            + self.condition(conditions).T[..., None]
-        )
-        x = x.flatten(1)
+        x = x + (self.place.weight @ self.position)[:, None]
+        x = (x + self.condition(conditions).T[..., None]).flatten(1)
         for mix, gains in zip(self.mixes, filters, strict=False):
             value, gate = self._mixed(mix, x, gains).chunk(2)
             x = torch.addcmul(x, value, nn.functional.silu(gate), value=0.5)

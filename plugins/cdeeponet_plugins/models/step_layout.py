@@ -9,9 +9,8 @@ from torch import Tensor
 
 import cdeeponet as cd
 from cdeeponet.toolkit import DRIVING, STATE
+from cdeeponet_plugins.models.fields import LONGEST_CHANNEL_AXIS, long_axes
 from cdeeponet_plugins.models.grids import grid_axes
-
-_LONGEST_CHANNEL_AXIS = 4
 
 
 class Given(NamedTuple):
@@ -63,14 +62,16 @@ class StepLayout:
         times, *sizes = map(len, grid_axes(train.points.distinct))
         state = train.shapes.get(STATE) or next(iter(train.shapes.values()))
         has_them = any(tuple(sizes) == state[first : first + len(sizes)] for first in (0, 1))
-        is_grid = has_them and prod(sizes) * times == train.size and len(_long(tuple(sizes))) <= 3
+        is_grid = (
+            has_them and prod(sizes) * times == train.size and len(long_axes(tuple(sizes))) <= 3
+        )
         space = sizes if is_grid else [train.size // times]
         return {"space": torch.tensor([times, *space]), "is_grid": torch.tensor(is_grid)}
 
     @classmethod
     def of(cls, facts: cd.Facts, batch: cd.Batch) -> "StepLayout":
         times, *space = facts["space"].tolist()
-        grid = _long(tuple(space)) if facts["is_grid"] else ()
+        grid = long_axes(tuple(space)) if facts["is_grid"] else ()
         return cls(batch.shapes, times, tuple(space), grid, batch.channels)
 
     @property
@@ -150,7 +151,7 @@ class StepLayout:
     def _order(self) -> list[int]:
         """Of the axes of `(N, times, *space, C)`, with those of the grid first."""
         axes = range(2, 2 + len(self.space))
-        moved = sorted(axes, key=lambda axis: self.space[axis - 2] <= _LONGEST_CHANNEL_AXIS)
+        moved = sorted(axes, key=lambda axis: self.space[axis - 2] <= LONGEST_CHANNEL_AXIS)
         return [0, 1, *moved, 2 + len(self.space)]
 
     @property
@@ -160,7 +161,3 @@ class StepLayout:
     def _parts(self, inputs: Tensor) -> dict[str, Tensor]:
         sizes = [prod(shape) for shape in self.shapes.values()]
         return dict(zip(self.shapes, inputs.split(sizes, dim=1), strict=True))
-
-
-def _long(sizes: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(size for size in sizes if size > _LONGEST_CHANNEL_AXIS)

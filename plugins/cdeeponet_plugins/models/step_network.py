@@ -15,6 +15,7 @@ _FARTHEST = 1e3
 _DISTURBANCE = 0.01
 _VALUES_IN_A_STEP = 2**13
 _VALIDATIONS_ON_PAIRS = 10
+"""Before these, training takes single steps, since errors are still too large to unroll."""
 
 
 class Step(nn.Module):
@@ -85,17 +86,16 @@ class Rollout(Network):
         starts = (torch.rand(len(runs), device=device) * choices[runs]).long()
         truth, around = layout.stretches(batch, runs, starts, steps)
         given = truth[:, : layout.past]
-        given = given + torch.randn_like(given) * (
-            self.step.scale * self.recent_error * self.step.noise
-        )
+        noise = self.step.noise * self.recent_error * self.step.scale
+        given = given + noise * torch.randn_like(given)
         found = list(self._steps(given, around, steps, 1.0))
         states = torch.stack([state for state, _ in found], dim=1)
         errors, log_error = (states - truth[:, layout.past :]) / self.step.scale, found[0][1]
         sizes = (errors.square().flatten(1).mean(1) + 1e-12).sqrt()
         self.recent_error.lerp_(sizes.detach().mean().clamp_max(0.3), 0.05)
         first = errors[:, 0].detach().abs()
-        likelihood = first.mean() * log_error + first * (-log_error).exp() * first.mean()
-        return None, sizes.mean() + 0.1 * likelihood.mean()
+        likelihood = (log_error + first * (-log_error).exp()).mean()
+        return None, sizes.mean() + 0.1 * first.mean() * likelihood
 
     def on_validation(self, train: cd.Batch, held_out: cd.Batch) -> None:
         self.validations += 1
