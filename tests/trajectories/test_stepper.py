@@ -58,6 +58,13 @@ def test_the_network_learns_what_a_parameter_does():
     assert error_of(cd.trajectories(decaying, parameters={"rate": rates}), steps=200) < 0.03
 
 
+def test_a_state_far_beyond_the_training_ones_does_not_blow_up():
+    states = np.tanh(2 * (waves(30, 8)[..., None] * waves(30, 8, seed=1)[:, :, None]))
+    operator = cd.fit(cd.trajectories(states), "stepper", "point", steps=40)
+    rough = 3 * np.random.default_rng(0).normal(size=(2, 50, 16, 16))
+    assert np.abs(operator.predict(cd.trajectories(rough).query).center).max() < 100
+
+
 def test_auto_takes_the_stepper_for_a_long_driven_run():
     x, force = driven(60, 60)
     operator = cd.fit(cd.trajectories(x, driving=force, past=2), steps=50)

@@ -26,7 +26,7 @@ _MOSTLY_LINEAR = 0.5
 blur what the network can carry along instead."""
 _REACH = 1.5
 """States and corrections count only up to so many times the largest in training."""
-_FAINT = 0.04
+_FAINT = 0.25
 """Modes in which the states have less than an error of this share of a step are damped."""
 
 
@@ -82,7 +82,7 @@ class FieldStep(Step):
         if self.modes is not None:
             self.change_of_modes = nn.Parameter(torch.zeros(self.modes.numel()))
         self.stretches, self.unrolled = max(2, min(64, nodes // prod(grid))), 1
-        self.noise = 0.3 if self.damping is None else 0.0
+        self.noise = 0.3 if is_line else 0.7
 
     def prepared(self) -> Any:
         filters = (self.layers.filters(),) if isinstance(self.layers, SpectralLayers) else ()
@@ -109,12 +109,12 @@ class FieldStep(Step):
             correction = carried / self.scale + 0.1 * (correction + steady[..., :-1])
         else:
             correction = correction + 0.02 * steady[..., :-1]
+        if not self.training:
+            correction = correction.clamp(-self.largest, self.largest)
         if self.damping is not None:
             axes, state = list(range(1, linear.ndim - 1)), linear + correction * self.scale
             faint = torch.fft.rfftn(state, dim=axes) * self.damping
             linear = linear - torch.fft.irfftn(faint, state.shape[1:-1], dim=axes)
-        if not self.training:
-            correction = correction.clamp(-self.largest, self.largest)
         return linear, correction, log_error
 
 
