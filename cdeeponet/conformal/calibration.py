@@ -11,11 +11,11 @@ from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.functionals import Functional
 from cdeeponet.conformal.group_scores import GroupScores, readings_of
 from cdeeponet.conformal.guarantees import Guarantee, PerLocation, PerTime, Pointwise, as_guarantee
-from cdeeponet.conformal.lead_times import limits_of_states
 from cdeeponet.conformal.new_function import NewFunction
 from cdeeponet.conformal.novelty import NoveltyDetector
 from cdeeponet.conformal.points.support import Support
 from cdeeponet.conformal.reuse import CalibrationSample
+from cdeeponet.conformal.rollouts import limits_of_states
 from cdeeponet.conformal.rule import Thresholds
 from cdeeponet.conformal.scored import Scored, require_operator
 from cdeeponet.conformal.scorer import Scorer

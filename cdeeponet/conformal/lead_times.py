@@ -1,4 +1,4 @@
-"""What bands on trajectories need: figures for each lead time, and a guard against divergence."""
+"""How a band on trajectories did at each lead time."""
 
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -8,12 +8,11 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.timing import times_of
 
 _USEFUL = 0.5
 """A forecast is useful while its band has less than this share of the width that would be needed
 without a model."""
-_MARGIN = 2
-"""A rollout has diverged once it is so many times the range of all known states outside it."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ class LeadTimeTally:
     """Sums over the functions that are added, for each point and channel."""
 
     def __init__(self, data: OperatorData) -> None:
-        self.times = data.domain.points[0, :: data.domain.size // data.shape[1], 0]
+        self.times = times_of(data.domain)
         self.offset = data.block(slice(1)).values[0, :1]
         self.sums: Any = 0
 
@@ -77,23 +76,3 @@ class LeadTimeTally:
             np.nan_to_num(widths, nan=np.inf, posinf=np.inf).max(axis=1).tolist(),
             (np.sqrt(errors.mean(axis=1)) / deviations).max(axis=1).tolist(),
         )
-
-
-def limits_of_states(data: OperatorData) -> Array:
-    """`(2, C)`: far below and far above all of these states."""
-    low, high = np.full(data.channels, np.inf), np.full(data.channels, -np.inf)
-    for block in data.blocks():
-        values, observed = block.values, block.observed
-        low = np.minimum(low, values.min(axis=(0, 1), where=observed, initial=np.inf))
-        high = np.maximum(high, values.max(axis=(0, 1), where=observed, initial=-np.inf))
-    margin = _MARGIN * np.where(high > low, high - low, np.inf)
-    return np.stack([low - margin, high + margin])
-
-
-def after_divergence(center: Array, limits: Array, times: int) -> Array | None:
-    """`(N, P, 1)`: true from the first state on that passes the limits. None if none does."""
-    if limits[0].max() <= center.min() and center.max() <= limits[1].min():
-        return None
-    beyond = ((center < limits[0]) | (center > limits[1])).reshape(len(center), times, -1)
-    since = np.logical_or.accumulate(beyond.any(axis=2), axis=1)
-    return since.repeat(center.shape[1] // times, axis=1)[..., None] if since.any() else None

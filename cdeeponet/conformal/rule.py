@@ -104,7 +104,5 @@ class Thresholds(Rule):
         blocks = scorer.blocks(operator, request.query)
         for rows, query in zip(blocks, request.query.pieces(blocks), strict=True):
             prediction = scorer.predict(operator, query)
-            yield (
-                prediction.center,
-                *scorer.ends(prediction, q[rows] if len(q) > 1 else q, rounding),
-            )
+            own = q[rows] if len(q) > 1 else q
+            yield prediction.center, *scorer.ends(prediction, own, rounding)

@@ -15,7 +15,7 @@ from cdeeponet.conformal.guarantees import (
     PerTime,
     as_guarantee,
 )
-from cdeeponet.conformal.lead_times import after_divergence
+from cdeeponet.conformal.rollouts import after_divergence
 from cdeeponet.conformal.scoring import EPSILON, ends_of
 from cdeeponet.data.arrays import Array, first_index, nan_mean
 from cdeeponet.data.blocks import LARGE, row_blocks

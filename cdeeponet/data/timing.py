@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import Array, as_array, first_index, require_finite
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.evolution import TIME_TOLERANCE
 from cdeeponet.data.labelled import Axis
 from cdeeponet.data.meshes.collection import padded
@@ -28,6 +29,11 @@ def time_axis_of(times: Any) -> Axis:
         return Axis("time", values / np.timedelta64(1, "D"), "days")
     days = (values - values[..., :1]) / np.timedelta64(1, "D")
     return Axis("time", days, "days", since=str(values.flat[0].astype("M8[s]")))
+
+
+def times_of(domain: Domain) -> Array:
+    """Those of the outputs of trajectories."""
+    return domain.points[0, :: domain.size // domain.shape[0], 0]
 
 
 def are_same_times(first: Any, second: Any) -> bool:

@@ -130,8 +130,9 @@ class SpreadNetwork(Network):
     def forward(self, batch: Batch) -> Tensor:
         assert batch.base is not None
         shape, layer = batch.base.shape[:-1], self.hidden
+        base = batch.base.clamp(*self.base_range)  # it cannot know what lies beyond
         # With features first, every step runs on contiguous memory.
-        base = batch.base.clamp(*self.base_range).flatten(0, 2).T.contiguous()
+        base = base.flatten(0, 2).T.contiguous()
         # asinh, several times faster than torch's own
         squashed = (base.abs() + (base.square() + 1).sqrt()).log().copysign(base)
         mixed = (self.value.weight @ squashed).unflatten(1, shape)

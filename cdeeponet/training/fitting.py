@@ -19,6 +19,7 @@ from cdeeponet.data.physics import Physics
 from cdeeponet.data.scaling import Affine
 from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
+from cdeeponet.data.timing import times_of
 from cdeeponet.errors import DataError, PluginError, SettingsError, warn
 from cdeeponet.interfaces.context import WINDOW, Budget, Context, NetworkOptions
 from cdeeponet.interfaces.head import UncertaintyHead
@@ -126,7 +127,7 @@ def fit(
         else:
             operator = _fit_with_head(model, head, train, context)
     if train.evolution:
-        operator = Forecast(operator, train.evolution, np.unique(train.domain.points[0, :, 0]))
+        operator = Forecast(operator, train.evolution, times_of(train.domain).copy())
     operator = having_seen(operator, given, context)
     stages = [part.own_origin for part in reversed(operator.components)]
     return operator.with_origin(

@@ -14,8 +14,10 @@ from cdeeponet.training.learner import trainable_parameters
 from cdeeponet.training.point_sample import points_to_judge
 from cdeeponet.training.probing import quickest_behaviour
 
-_PREDICTING, _MOST_SAMPLES = 3, 8
+_PREDICTING = 3
 """A prediction with error features costs about so many times a validation."""
+_MOST_SAMPLES = 8
+"""The held-out functions are taken for at most so many times those that are validated on."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from cdeeponet.conformal.points.sampling import Observations
 from cdeeponet.conformal.rule import Request
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.data.evolution import TIME_TOLERANCE
+from cdeeponet.data.timing import times_of
 from cdeeponet.errors import GuaranteeError
 
 _WHOLE_STATES = (
@@ -27,7 +28,7 @@ def require_whole_states(scorer: Scorer, request: Request) -> None:
         )
     size = grid.size // grid.shape[0]
     if not grid.same_grid(domain):
-        times, asked_times = grid.points[0, ::size, 0], np.unique(domain.points[..., 0])
+        times, asked_times = times_of(grid), np.unique(domain.points[..., 0])
         off = np.abs(asked_times[:, None] - times).min(axis=1) > 1e-6 * np.ptp(times)
         if off.any():
             raise GuaranteeError(

@@ -10,7 +10,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.evolution import DRIVING, STATE
 from cdeeponet.data.histories import at_times, time_of
 from cdeeponet.data.schema import Schema
-from cdeeponet.data.timing import are_same_times, shared_times
+from cdeeponet.data.timing import are_same_times, shared_times, times_of
 from cdeeponet.data.trajectories import given_states, trajectories
 from cdeeponet.errors import DataError, SettingsError
 from cdeeponet.files import notes
@@ -90,8 +90,8 @@ def _require_the_models_times(found: Found, schema: Schema, start: int) -> None:
     clock, evolution = found.times or time_of(found.states), schema.evolution
     if clock is None or np.asarray(clock.ticks).shape[-1] != found.states.values.shape[1]:
         return
-    past, grid = evolution.past, schema.grid
-    ours = np.r_[evolution.start, grid.points[0, :: grid.size // grid.shape[0], 0]]
+    past = evolution.past
+    ours = np.r_[evolution.start, times_of(schema.grid)]
     theirs = shared_times(clock.ticks, found.states.values.shape[1])[start:]
     if evolution.window:
         theirs = theirs - theirs[past - 1]

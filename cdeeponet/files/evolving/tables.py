@@ -19,11 +19,14 @@ from cdeeponet.files.evolving.found import Found
 from cdeeponet.files.options import Keys, Options, as_list, joined_keys
 from cdeeponet.files.tables.opening import open_tables
 
+_REMEMBERED = ("outputs", "driving", "inputs")
+"""The options whose columns a model looks for in later tables."""
+
 
 def in_table(options: Options, is_record: bool) -> Found:
     table = open_tables(options.path, options.for_files, ("outputs",))[0][0]
     table.refuse_summary_rows()
-    roles = ("outputs", "driving", "inputs", "coords", "ids", "groups", "clusters", "weights")
+    roles = (*_REMEMBERED, "coords", "ids", *options.labels)
     keys = {role: _columns(table, getattr(options, role)) for role in roles}
     keys["coords"] = keys["coords"] or _first(table, _is_time, keys)
     keys["ids"] = keys["ids"] or _first(table, lambda _, name: is_named_like_runs(name), keys)
@@ -46,7 +49,9 @@ def in_table(options: Options, is_record: bool) -> Found:
         times = Axis("time", ticks := by_run(keys["coords"][0]))
         if table.kinds[keys["coords"][0]] is Kind.DATES:
             times = Axis("time", ticks - ticks[:, :1], "days")
-    labels = {role: _of_each_run(table, keys[role][0], runs) for role in roles[5:] if keys[role]}
+    labels = {
+        role: _of_each_run(table, keys[role][0], runs) for role in options.labels if keys[role]
+    }
     used = {name for own in keys.values() for name in own}
     return Found(
         table.source,
@@ -56,7 +61,7 @@ def in_table(options: Options, is_record: bool) -> Found:
         (),
         {name: _of_each_run(table, name, runs) for name in keys["inputs"]},
         labels,
-        {role: keys[role] for role in roles[:3]},
+        {role: keys[role] for role in _REMEMBERED},
         [name for name in table.columns if name not in used],
     )
 

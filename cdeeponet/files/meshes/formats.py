@@ -38,12 +38,10 @@ class MeshFile:
         self.path, self._series = path, path.suffix.lower() == SERIES
         if self._series:
             # After a restart a time is listed again, and the later entry counts.
-            self._files = {
-                (float(own.get("timestep", 0)), own.get("group"), own.get("part")): own.attrib[
-                    "file"
-                ]
-                for own in ElementTree.parse(path).iter("DataSet")
-            }
+            self._files = {}
+            for own in ElementTree.parse(path).iter("DataSet"):
+                piece = float(own.get("timestep", 0)), own.get("group"), own.get("part")
+                self._files[piece] = own.attrib["file"]
             self.times = sorted({key[0] for key in self._files})
             return
         with raising_errors(expected=_END):

@@ -11,12 +11,8 @@ from cdeeponet_plugins.models.fields import FieldLayout
 from cdeeponet_plugins.models.grids import GridReader
 from cdeeponet_plugins.models.log_error import log_error_loss
 from cdeeponet_plugins.models.stencils import Block
-from cdeeponet_plugins.models.symmetries import SymmetryAugmentation
+from cdeeponet_plugins.models.symmetries import LEARNED, OVERFITTING, SymmetryAugmentation
 
-_OVERFITTING = 1.1
-"""The ratio of held-out to training error above which more functions would help."""
-_LEARNED = 0.3
-"""The held-out error, in deviations of the targets, below which a symmetry can be told."""
 _VALUES_COMPARED = 2**13
 
 
@@ -41,9 +37,8 @@ class FieldNetwork(Network):
     ) -> None:
         super().__init__()
         self.reader = GridReader(facts)
-        layout = FieldLayout.of(list(example.shapes.values()), self.reader.sizes)
-        assert layout is not None
-        self.layout, self.slots, self.limit = layout.following(facts), slots, float(facts["limit"])
+        layout = FieldLayout.in_facts(example, facts)
+        self.layout, self.slots, self.limit = layout, slots, float(facts["limit"])
         if slots > 1:  # the others may hold the log of a spread
             self.limit = max(self.limit, 16)
         self.others = [axis for axis in range(len(self.reader.sizes)) if axis not in layout.matched]
@@ -95,7 +90,7 @@ class FieldNetwork(Network):
             center = self._output(self._field(self._features(batch, order)), batch)[..., 0]
             return float(batch.means((center - batch.targets).abs()).mean())
 
-        if _LEARNED > (plain := error(held_out)) > _OVERFITTING * error(train):
+        if LEARNED > (plain := error(held_out)) > OVERFITTING * error(train):
             self.augmentation.adopt(lambda order: error(held_out, order), plain)
 
     def on_final_weights(self) -> None:

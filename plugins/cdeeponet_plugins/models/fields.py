@@ -47,11 +47,14 @@ class FieldLayout:
                 return cls(shapes, grid, axes)
         return None
 
-    def following(self, facts: cd.Facts) -> "FieldLayout":
-        """With the direction of the training outputs, from their `directions_of`."""
+    @classmethod
+    def in_facts(cls, example: cd.Batch, facts: cd.Facts) -> "FieldLayout":
+        """That of the training data, from its `axes_facts` and `directions_of`."""
+        layout = cls.of(list(example.shapes.values()), facts["sizes"].tolist())
+        assert layout is not None
         falls = facts["descending"].tolist() if "descending" in facts else ()
-        turned = [1 + axis for axis, along in enumerate(self.matched) if falls and falls[along]]
-        return replace(self, descending=tuple(turned))
+        turned = [1 + axis for axis, along in enumerate(layout.matched) if falls and falls[along]]
+        return replace(layout, descending=tuple(turned))
 
     def stack(self, flat: Tensor) -> Tensor:
         """From `(N, F)` to `(N, *grid, channels)`, with parameters repeated at every node."""

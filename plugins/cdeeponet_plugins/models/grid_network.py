@@ -11,18 +11,15 @@ from cdeeponet.toolkit import Network
 from cdeeponet_plugins.models.fields import FieldLayout
 from cdeeponet_plugins.models.grids import GridReader
 from cdeeponet_plugins.models.images import Image, Images
-from cdeeponet_plugins.models.layer_sizes import LayerSizes
+from cdeeponet_plugins.models.layer_sizes import LayerSizes, slot_limits
 from cdeeponet_plugins.models.log_error import log_error_loss
 from cdeeponet_plugins.models.spectral_layers import SpectralLayers
+from cdeeponet_plugins.models.symmetries import LEARNED, OVERFITTING
 
-_LEARNED = 0.3
-"""The held-out error, in deviations of the targets, below which a symmetry can be told."""
 _VALUES_COMPARED = 2**13
-_ACCURATE, _OVERFITTING = 0.04, 1.1
-"""Symmetries are sought once the held-out error is so small, or so many times the training error.
-Earlier, the network has not learned what would tell a false one."""
-_LARGEST_SLOT = 16.0
-"""Of those beside the centre, which may hold the logarithm of a spread."""
+_ACCURATE = 0.04
+"""Symmetries are sought once the held-out error is so small, or once the network overfits.
+Earlier, it has not learned what would tell a false one."""
 
 
 class GridNetwork(Network):
@@ -43,9 +40,8 @@ class GridNetwork(Network):
     ) -> None:
         super().__init__()
         self.reader = GridReader(facts)
-        layout = FieldLayout.of(list(example.shapes.values()), self.reader.sizes)
-        assert layout is not None
-        self.layout, self.slots, self.symmetries = layout.following(facts), slots, symmetries
+        layout = FieldLayout.in_facts(example, facts)
+        self.layout, self.slots, self.symmetries = layout, slots, symmetries
         others = [axis for axis in range(len(self.reader.sizes)) if axis not in layout.matched]
         self.places = [1 + axis for axis in (*layout.matched, *others)]
         self.extra = [self.reader.sizes[axis] for axis in others]
@@ -59,8 +55,7 @@ class GridNetwork(Network):
         for name, plain in (("mean", 0.0), ("scale", 1.0)):
             fact = self._as_channels(facts[name]) if name in facts else torch.tensor(plain)
             self.register_buffer(name, fact.clone(), persistent=False)
-        limits = torch.tensor([float(facts["limit"]), *[_LARGEST_SLOT] * (slots - 1)])
-        self.register_buffer("limits", limits, persistent=False)
+        self.register_buffer("limits", slot_limits(facts["limit"], slots), persistent=False)
         self.register_buffer("validations", torch.tensor(0), persistent=False)
         self.is_final = False
         self.values_in_a_piece = self.channels * (2**13 if len(layout.grid) == 1 else 2**17)
@@ -101,7 +96,7 @@ class GridNetwork(Network):
             return float(batch.means((center - batch.targets).abs()).mean())
 
         plain = error(held_out, Image())
-        if plain < _ACCURATE or _LEARNED > plain > _OVERFITTING * error(train, Image()):
+        if plain < _ACCURATE or LEARNED > plain > OVERFITTING * error(train, Image()):
             self.images.adopt(lambda image: error(held_out, image))
 
     def on_final_weights(self) -> None:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-_AS_GOOD = 1.25
+from cdeeponet_plugins.models.symmetries import AS_GOOD
+
 _FORMS = ((1, 1), (-1, -1), (1, -1))
 """The signs that a reflection may give to the inputs and to the outputs."""
 
@@ -96,7 +97,7 @@ class Images(nn.Module):
 
     def adopt(self, error: Callable[[Image], float]) -> None:
         """Those in which the network is about as good on held-out functions as it is without."""
-        allowed = _AS_GOOD * error(Image())
+        allowed = AS_GOOD * error(Image())
         for axis, size in enumerate(self.grid, start=1):
             if self.periodic[axis - 1] and not self.shifted[axis - 1]:
                 shifts = (Image(shifts=((axis, size // part + 1),)) for part in (2, 3))

@@ -17,6 +17,7 @@ from cdeeponet_plugins.models.fields import (
     periodic_axes,
 )
 from cdeeponet_plugins.models.grids import axes_facts, grid_axes
+from cdeeponet_plugins.models.sizing import with_training
 
 _NODES_IN_A_BATCH = 2400
 
@@ -46,14 +47,11 @@ class Local(cd.OperatorModel):
                 "The local model needs an input on a grid of 1 to 3 axes that runs along the "
                 f"output's; got inputs {data.query.shapes} and outputs {data.outputs.shape[1:]}."
             )
-        if "training" in self.model_fields_set:
-            return self
         nodes = prod(layout.grid)
         size = min(self.training.batch_size, max(2, _NODES_IN_A_BATCH // nodes))
         cost = size * nodes * (1 + len(layout.grid)) / (2 * _NODES_IN_A_BATCH)
         steps = round(self.training.steps / min(max(cost, 1), 4))
-        settings = self.training.model_copy(update={"batch_size": size, "steps": steps})
-        return self.model_copy(update={"training": settings})
+        return with_training(self, batch_size=size, steps=steps)
 
     def study(self, train: cd.Batch) -> cd.Facts:
         axes = grid_axes(train.points.distinct)

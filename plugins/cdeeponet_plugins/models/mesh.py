@@ -9,6 +9,7 @@ import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models.mesh_features import MeshFeatures
 from cdeeponet_plugins.models.mesh_network import MeshNetwork
+from cdeeponet_plugins.models.sizing import with_training
 
 _MESHES_STUDIED, _POINTS_STUDIED = 48, 256
 _FAINT = 3e-3
@@ -42,10 +43,8 @@ class MeshModel(cd.OperatorModel):
                 "The mesh model needs a mesh for each run. Where all runs share their points, use "
                 "model='auto'."
             )
-        if "training" in self.model_fields_set or len(data) >= self.training.batch_size:
-            return self
-        more_points = self.training.model_copy(update={"points": 32})
-        return self.model_copy(update={"training": more_points})
+        has_few_runs = len(data) < self.training.batch_size
+        return with_training(self, points=32) if has_few_runs else self
 
     def study(self, train: cd.Batch) -> cd.Facts:
         assert train.points.places and train.targets is not None

@@ -8,15 +8,12 @@ from torch.nn.functional import silu
 
 import cdeeponet as cd
 from cdeeponet.toolkit import Network
-from cdeeponet_plugins.models.layer_sizes import zeroed
+from cdeeponet_plugins.models.layer_sizes import slot_limits, zeroed
 from cdeeponet_plugins.models.log_error import log_error_loss
+from cdeeponet_plugins.models.symmetries import LEARNED
 
 _AS_GOOD = 1.3
 """A reflection is a symmetry if it makes the held-out error no more than this many times larger."""
-_LEARNED = 0.3
-"""The held-out error, in deviations of the targets, below which a symmetry can be told."""
-_LARGEST_SLOT = 16.0
-"""Of those beside the centre, which may hold the logarithm of a spread."""
 
 
 class MeshNetwork(Network):
@@ -48,8 +45,7 @@ class MeshNetwork(Network):
         super().__init__()
         (axes, features), channels = facts["signs"].shape, example.channels
         self.slots, self.symmetries = slots, symmetries
-        limits = torch.tensor([float(facts["limit"]), *[_LARGEST_SLOT] * (slots - 1)])
-        self.register_buffer("limits", limits, persistent=False)
+        self.register_buffer("limits", slot_limits(facts["limit"], slots), persistent=False)
         self.register_buffer("signs", facts["signs"].clone(), persistent=False)
         self.register_buffer("varies", facts["varies"].clone(), persistent=False)
         self.register_buffer("parities", torch.zeros(axes, channels))
@@ -96,7 +92,7 @@ class MeshNetwork(Network):
 
         flips = torch.eye(len(self.signs)).to(self.signs)
         plain = errors(self._seen_as(held_out, 0 * flips[:1])[0][..., 0])
-        for axis in open_axes if plain.max() < _LEARNED else ():
+        for axis in open_axes if plain.max() < LEARNED else ():
             center = self._seen_as(held_out, flips[axis, None])[0][..., 0]
             lowest, is_odd = torch.stack([errors(center), errors(-center)]).min(dim=0)
             if (lowest <= _AS_GOOD * plain).all():

@@ -7,6 +7,7 @@ import cdeeponet as cd
 from cdeeponet_plugins.models.fields import has_a_field, layout_of
 from cdeeponet_plugins.models.grid_model import GridModel
 from cdeeponet_plugins.models.layer_sizes import LayerSizes
+from cdeeponet_plugins.models.sizing import with_training
 from cdeeponet_plugins.models.spectral_layers import SpectralLayers
 
 _NODES_IN_A_BATCH = 2**12
@@ -30,12 +31,8 @@ class Spectral(GridModel):
                 "The spectral model needs an input along one axis of the output's grid; got "
                 f"inputs {data.query.shapes} and outputs {data.shape[1:]}."
             )
-        if "training" in self.model_fields_set:
-            return self
         size = min(self.training.batch_size, max(4, _NODES_IN_A_BATCH // layout.grid[0]))
-        return self.model_copy(
-            update={"training": self.training.model_copy(update={"batch_size": size})}
-        )
+        return with_training(self, batch_size=size)
 
     def layers(self, sizes: LayerSizes) -> nn.Module:
         return SpectralLayers(sizes, self.width, self.depth)

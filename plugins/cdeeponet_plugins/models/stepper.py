@@ -7,6 +7,7 @@ from pydantic import PositiveInt
 from torch import nn
 
 import cdeeponet as cd
+from cdeeponet_plugins.models.sizing import with_training
 from cdeeponet_plugins.models.step_layout import StepLayout
 from cdeeponet_plugins.models.step_network import Rollout
 from cdeeponet_plugins.models.steps_of_fields import FieldStep
@@ -39,12 +40,8 @@ class Stepper(cd.OperatorModel):
             raise cd.SettingsError(
                 "The stepper model needs data from cd.trajectories, with evenly spaced times."
             )
-        if "training" in self.model_fields_set:
-            return self
         size = min(128, max(4, 2**16 // data.row_size))
-        return self.model_copy(
-            update={"training": self.training.model_copy(update={"batch_size": size})}
-        )
+        return with_training(self, batch_size=size)
 
     def study(self, train: cd.Batch) -> cd.Facts:
         facts = StepLayout.facts_of(train)

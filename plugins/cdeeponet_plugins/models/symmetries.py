@@ -7,7 +7,12 @@ from math import prod
 import torch
 from torch import Tensor, nn
 
-_AS_GOOD = 1.25
+LEARNED = 0.3
+"""The held-out error, in deviations of the targets, below which a symmetry can be told."""
+OVERFITTING = 1.1
+"""The ratio of held-out to training error above which more functions would help."""
+AS_GOOD = 1.25
+"""An image is a symmetry if it makes the held-out error less than this many times larger."""
 
 
 class SymmetryAugmentation(nn.Module):
@@ -48,5 +53,5 @@ class SymmetryAugmentation(nn.Module):
         """Those ways in which the network is about as good, though never trained in them."""
         for way in torch.nonzero(self.adopted == 0)[:, 0].tolist():
             lowest, form = min((error(self.orders[way, form][None]), form) for form in (1, 2))
-            if lowest < _AS_GOOD * plain:
+            if lowest < AS_GOOD * plain:
                 self.adopted[way] = form

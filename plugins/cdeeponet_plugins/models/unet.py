@@ -9,6 +9,7 @@ import cdeeponet as cd
 from cdeeponet_plugins.models.fields import layout_of
 from cdeeponet_plugins.models.grid_model import GridModel
 from cdeeponet_plugins.models.layer_sizes import LayerSizes
+from cdeeponet_plugins.models.sizing import with_training
 from cdeeponet_plugins.models.unet_layers import UNetLayers
 
 _LARGE_GRID = 1500
@@ -34,12 +35,8 @@ class UNet(GridModel):
                 "The unet model needs an input on a grid of 2 or 3 axes that runs along the "
                 f"output's; got inputs {data.query.shapes} and outputs {data.shape[1:]}."
             )
-        if "training" in self.model_fields_set:
-            return self
         size = min(self.training.batch_size, max(4, _NODES_IN_A_BATCH // prod(grid)))
-        return self.model_copy(
-            update={"training": self.training.model_copy(update={"batch_size": size})}
-        )
+        return with_training(self, batch_size=size)
 
     def layers(self, sizes: LayerSizes) -> nn.Module:
         return UNetLayers(sizes, self.width)
