@@ -46,6 +46,28 @@ def test_grids_and_trajectories_give_their_bands_on_the_cpu(model, shape, tmp_pa
 
 
 @gpu
+@pytest.mark.parametrize("model", ["mesh", "auto"])
+def test_meshes_give_their_bands_on_the_cpu(model, tmp_path):
+    train, cal = cd.problem("plate", spacing=0.1).sample(50).split(0.5, 0.5)
+    calibrated = cd.calibrate(cd.fit(train, model, steps=8), cal)
+    calibrated.save(tmp_path / "m.zarr.zip")
+    band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(cal.inputs, cal.coords)
+    on_the_gpu = calibrated.predict(cal.inputs, cal.coords)
+    np.testing.assert_allclose(band.upper, on_the_gpu.upper, rtol=1e-3, atol=1e-3)
+
+
+@gpu
+def test_coarse_products_that_the_user_turned_on_change_no_band():
+    calibrated = cd.calibrate(cd.fit(TRAIN, "spectral", steps=8), CAL)
+    plain = calibrated.predict(CAL.inputs)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        assert_same_band(calibrated.predict(CAL.inputs), plain)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+
+
+@gpu
 @pytest.mark.parametrize("model", ["deeponet", "local"])
 def test_replayed_steps_are_the_plain_steps(model, monkeypatch):
     replays, call = [], CudaGraph.__call__
