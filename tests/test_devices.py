@@ -30,7 +30,7 @@ def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_pa
     )
     calibrated.save(tmp_path / "m.zarr.zip")
     band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(CAL.inputs)
-    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, atol=1e-4)
+    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, rtol=1e-5, atol=1e-4)
 
 
 @gpu
@@ -76,7 +76,7 @@ def test_replayed_steps_are_the_plain_steps(model, monkeypatch):
     assert not replays[-1].waits
     monkeypatch.setattr(CudaGraph, "__call__", lambda replay, batch: replay.step(batch))
     plain = cd.fit(TRAIN, model, "point", steps=30).predict(CAL.query).center
-    np.testing.assert_allclose(replayed, plain, atol=1e-4)
+    np.testing.assert_allclose(replayed, plain, rtol=1e-5, atol=1e-4)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])

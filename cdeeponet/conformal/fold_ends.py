@@ -3,7 +3,7 @@
 import numpy as np
 
 from cdeeponet.conformal.scorer import Scorer
-from cdeeponet.conformal.scoring import EPSILON
+from cdeeponet.conformal.scoring import EPSILON, single_precision_padding
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import CACHE, LARGE, row_blocks
 from cdeeponet.operators.prediction import Prediction
@@ -12,15 +12,29 @@ _STRAIGHT = 1e-11
 
 
 def outer_ends(
-    scorer: Scorer, predictions: list[Prediction], scores: Array, outer: int
+    scorer: Scorer,
+    predictions: list[Prediction],
+    scores: Array,
+    outer: int,
+    rounding: Array | None = None,
 ) -> tuple[Array, Array]:
     """The `outer`-th lowest lower end and highest upper end, each `(N, P, C)`.
 
     Args:
         scores: `(folds, scores, cells)`, ascending.
+        rounding: That of the folds' models.
     """
-    if np.isfinite(scores).all() and (found := _along_lines(scorer, predictions, scores, outer)):
-        return found
+    found = _along_lines(scorer, predictions, scores, outer) if np.isfinite(scores).all() else None
+    lower, upper = found or _among_all(scorer, predictions, scores, outer)
+    if rounding is None:
+        return lower, upper
+    padding = single_precision_padding(lower, upper, scorer.rounding_of_target(rounding))
+    return lower - padding, upper + padding
+
+
+def _among_all(
+    scorer: Scorer, predictions: list[Prediction], scores: Array, outer: int
+) -> tuple[Array, Array]:
     center = predictions[0].center
     lower, upper = np.empty((2, *center.shape))
     for rows in row_blocks(len(center), len(scores) * scores.shape[1] * center[0].size, LARGE):

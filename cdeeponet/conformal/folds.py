@@ -77,12 +77,12 @@ class Folds(Rule):
                 f"The band is infinite: alpha={request.alpha} needs at least "
                 f"{calibration_size(alpha)} functions in the folds, not {self.size}."
             )
-        query = request.query
+        query, rounding = request.query, _largest_rounding(operator)
         values = query.domain.size * scorer.schema.channels
         for block in row_blocks(len(query), folds * values + query.width, LARGE // 4):
             part = query.take(block)
             found = [scorer.predict(fold, part) for fold in operator.parts]
-            lower, upper = outer_ends(scorer, found, top, outer)
+            lower, upper = outer_ends(scorer, found, top, outer, rounding)
             center = np.mean([prediction.center for prediction in found], axis=0)
             yield center, np.minimum(lower, upper), np.maximum(lower, upper)
 
@@ -123,3 +123,9 @@ class Folds(Rule):
             rounded_to=fields["rounded_to"],
             new_function=NewFunction.restore(fields["subject"]),
         )
+
+
+def _largest_rounding(operator: Blend) -> Array | None:
+    """Each end of the band is that of one fold's model."""
+    found = [own for fold in operator.parts if (own := fold.rounding) is not None]
+    return np.max(found, axis=0) if found else None

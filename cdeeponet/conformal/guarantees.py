@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -196,6 +197,7 @@ def plan(alpha: float, delta: float | None = None, guarantee: str | Guarantee = 
     return calibration_size(alpha, delta, as_guarantee(guarantee).averaged)
 
 
+@lru_cache(typed=True)
 def percent(miss: float) -> str:
     """1 - miss as a percentage."""
     return f"{float(100 * (1 - exact(miss))):.12g}%"

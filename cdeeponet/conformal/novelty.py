@@ -1,7 +1,7 @@
 """Whether new inputs are like the calibration inputs, on which the guarantee rests."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -37,7 +37,7 @@ class Reference:
     def p_values(self, novelty: Array) -> Array:
         """(1 + #{a_i ≥ a}) / (n + 1). The larger of two readings' is valid under both."""
         found = [1 - known.searchsorted(novelty) / (len(known) + 1) for known in self.readings]
-        return np.max(found, axis=0) if found else np.ones(len(novelty))
+        return reduce(np.maximum, found) if found else np.ones(len(novelty))
 
     def differs_from(self, batch: "Reference", level: float) -> bool:
         """By rank tests. Every reading must say so, since only the true one keeps the level."""

@@ -158,14 +158,17 @@ class Scorer:
         self, prediction: Prediction, q: Array, rounding: Array | None = None
     ) -> tuple[Array, Array]:
         """For `(N or 1, cells)` thresholds, with padding for the operator's `rounding`."""
-        if rounding is not None and self.functional and not self.functional.is_extreme:
-            rounding = np.zeros(1)  # it averages out, and the units are others
+        rounding = None if rounding is None else self.rounding_of_target(rounding)
         q = q.reshape(len(q), -1, 1 if self.guarantee.joint else prediction.center.shape[2])
         if 1 < q.shape[1] < (points := prediction.center.shape[1]):  # one for each time
             q = q.repeat(points // q.shape[1], axis=1)
         if (units := self._units(prediction)) is not None:
             q = q * units * (1 + 2 * EPSILON * np.sign(q))
         return ends_of(self.score, prediction, q, rounding)
+
+    def rounding_of_target(self, rounding: Array) -> Array:
+        """In a functional other than an extreme it averages out, and the units are others."""
+        return np.zeros(1) if self.functional and not self.functional.is_extreme else rounding
 
     def clipped(self, values: Array) -> Array:
         if self.bounds is None:

@@ -86,8 +86,8 @@ def _ends(
         if prediction.below is not None:
             size += prediction.below + prediction.above
         if rounding is not None:
-            padding = np.abs(upper - lower) * (_OF_THE_WIDTH / 2)
-            padding += size * (16 * EPSILON) + rounding
+            padding = single_precision_padding(lower, upper, rounding)
+            padding += size * (16 * EPSILON)
             lower, upper = lower - padding, upper + padding
         else:
             # Pad by 4ε(|center| + spreads + |end|): a score ≤ q then stays inside after rounding.
@@ -101,6 +101,11 @@ def _ends(
     if unbounded.any():
         lower, upper = np.where(unbounded, -np.inf, lower), np.where(unbounded, np.inf, upper)
     return lower, upper
+
+
+def single_precision_padding(lower: Array, upper: Array, rounding: Array) -> Array:
+    """How far each end may move between batches, if the centre moves by `rounding`."""
+    return np.asarray(np.abs(upper - lower) * (_OF_THE_WIDTH / 2) + rounding)
 
 
 def _read_only(values: Array) -> Array:

@@ -82,7 +82,16 @@ class SortedScores:
 
     def threshold(self, alpha: Level, delta: Level | None = None) -> Array:
         """`(cells,)`: min{t : Σ F_i(t) ≥ (n + 1)(1 - α)}, or its form for δ."""
-        return self.reaching(self.required(alpha, delta)[:, None])[:, 0]
+        level, found = self._last_threshold[0]
+        if level != (alpha, delta):
+            found = self.reaching(self.required(alpha, delta)[:, None])[:, 0]
+            self._last_threshold[0] = (alpha, delta), found
+        return found.copy()
+
+    @cached_property
+    def _last_threshold(self) -> list[tuple[Any, Array]]:
+        """With its level, which a loop over single functions asks for again and again."""
+        return [(None, np.empty(0))]
 
     def weighted_threshold(self, alpha: Level, weights: Array) -> Array:
         """`(functions, cells)`: min{t : Σ w_i F_i(t) ≥ (1 - α)(Σ w_i + w)}."""

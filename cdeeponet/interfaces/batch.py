@@ -93,13 +93,13 @@ class Batch:
     """`(N, P, C)`, for masked training data: 0 where unobserved, with mean 1 in each function."""
 
     def __len__(self) -> int:
-        return len(self.inputs)
+        return self.inputs.shape[0]
 
     @property
     def size(self) -> int:
         """`P`, the number of points of each function."""
         index = self.points.index
-        return len(self.points.distinct) if index is None else index.shape[1]
+        return self.points.distinct.shape[0] if index is None else index.shape[1]
 
     @property
     def tensors(self) -> list[Tensor]:
@@ -110,16 +110,15 @@ class Batch:
 
     def take(self, rows: Tensor | slice, columns: Tensor | slice = slice(None)) -> "Batch":
         """Some functions at some of their points."""
-        part = self.map_values(lambda values: _cut(values, rows, columns))
-        return replace(part, inputs=self.inputs[rows], points=self.points.take(rows, columns))
+        values = self._changed(lambda own: _cut(own, rows, columns))
+        points = self.points.take(rows, columns)
+        return Batch(self.inputs[rows], self.shapes, points, self.channels, *values)
 
     def to(self, device: torch.device, dtype: torch.dtype) -> "Batch":
         """On this device, and in this precision."""
-        return replace(
-            self.map_values(lambda values: values.to(device, dtype)),
-            inputs=self.inputs.to(device, dtype),
-            points=self.points.to(device, dtype),
-        )
+        values = self._changed(lambda own: own.to(device, dtype))
+        inputs, points = self.inputs.to(device, dtype), self.points.to(device, dtype)
+        return Batch(inputs, self.shapes, points, self.channels, *values)
 
     def means(self, losses: Tensor) -> Tensor:
         """For each function, the mean of `(N, P, C)` losses over its observed values."""
@@ -127,11 +126,11 @@ class Batch:
 
     def map_values(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         """With `change` applied to each of `base`, `targets` and `weights` that it has."""
-        base, targets, weights = (
-            None if values is None else change(values)
-            for values in (self.base, self.targets, self.weights)
-        )
-        return replace(self, base=base, targets=targets, weights=weights)
+        return Batch(self.inputs, self.shapes, self.points, self.channels, *self._changed(change))
+
+    def _changed(self, change: Callable[[Tensor], Tensor]) -> list[Tensor | None]:
+        held = self.base, self.targets, self.weights
+        return [None if values is None else change(values) for values in held]
 
 
 def _cut(values: Tensor, rows: Tensor | slice, columns: Tensor | slice) -> Tensor:

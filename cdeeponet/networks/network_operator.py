@@ -15,7 +15,7 @@ from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import CACHE, LARGE, MEDIUM, row_blocks
 from cdeeponet.data.query import Query
 from cdeeponet.errors import DataError, PluginError
-from cdeeponet.interfaces.batch import Batch
+from cdeeponet.interfaces.batch import Batch, Points
 from cdeeponet.interfaces.head import UncertaintyHead
 from cdeeponet.interfaces.model import Facts, OperatorModel
 from cdeeponet.networks.allocation import BoundedAllocation
@@ -123,7 +123,7 @@ class NetworkOperator(TensorOperator):
 
     def encoded(self, batch: Batch, dtype: torch.dtype | None = None) -> Batch:
         distinct = self.model.encode_points(self.facts, batch.points)
-        points = replace(batch.points, distinct=distinct, places=None)
+        points = Points(distinct, batch.points.index, batch.points.present)
         batch = replace(batch, inputs=self.model.encode(self.facts, batch.inputs), points=points)
         return batch.to(self.device, dtype or self.behaviour.dtype)
 

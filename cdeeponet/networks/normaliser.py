@@ -40,7 +40,7 @@ class Normaliser:
         """From training functions in memory, and any base's prediction for them."""
         observed, of_base = data.observed, None
         if base is not None:
-            of_base = Affine.standard(_base_values(base).numpy(), (0, 1), observed[..., None])
+            of_base = Affine.standard(_base_values(base), (0, 1), observed[..., None])
         values = _targets(data, base)
         targets = Affine.standard(values, (0, 1), observed, center=base is None)
         if (zero := _zero_channels(values, observed)).any():
@@ -74,9 +74,11 @@ class Normaliser:
     def batch(self, query: Query, base: Prediction | None = None) -> Batch:
         """The query as standardised float64 tensors on the CPU."""
         features = None
-        if base and self.base:  # in torch, since NumPy is slow along a short last axis
-            shift, scale = torch.tensor(self.base.shift), torch.tensor(self.base.scale)
-            features = _base_values(base).sub_(shift).div_(scale)
+        if base and self.base:
+            values = _base_values(base)
+            values -= self.base.shift
+            values /= self.base.scale
+            features = torch.from_numpy(values)
         inputs = torch.from_numpy(self.inputs(query.flat()))
         return Batch(inputs, self.shapes, self._points(query.domain), self.channels, features)
 
@@ -185,10 +187,17 @@ def _targets(data: OperatorData, base: Prediction | None) -> Array:
     return data.values if base is None else data.values - base.center
 
 
-def _base_values(base: Prediction) -> torch.Tensor:
+def last_axis_apart(shape: tuple[int, ...]) -> Array:
+    """Zeros with each index of the last axis in one piece of memory. Work along a short last
+    axis is otherwise several times slower."""
+    return np.zeros((shape[-1], *shape[:-1])).transpose(*range(1, len(shape)), 0)
+
+
+def _base_values(base: Prediction) -> Array:
     """`(N, P, C, K)`: a copy of the centre and the error features, side by side."""
-    parts = [base.center[..., None]]
-    if base.error_features is not None:
-        parts.append(base.error_features)
-    tensors = [torch.from_numpy(np.require(part, np.float64, ["C", "W"])) for part in parts]
-    return torch.cat(tensors, dim=-1)
+    features = base.error_features
+    values = last_axis_apart((*base.center.shape, 1 if features is None else 1 + features.shape[3]))
+    values[..., 0] = base.center
+    if features is not None:
+        values[..., 1:] = features
+    return values

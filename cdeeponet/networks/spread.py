@@ -80,7 +80,7 @@ def _sizes(facts: Facts, inputs: Tensor, components: Tensor) -> Tensor:
     deviations = facts["deviations"]
     plain = vector_norm(inputs - facts["mean"], dim=1) / vector_norm(deviations)
     faint = vector_norm(components * (deviations / deviations[0]) ** 0.4, dim=1)
-    return torch.stack([plain, faint], dim=1).add(0.3).log()
+    return torch.stack([plain, faint], dim=1).add_(0.3).log_()
 
 
 class LinearSpread(Network):
@@ -135,23 +135,25 @@ class SpreadNetwork(Network):
         base = base.flatten(0, 2).T.contiguous()
         # asinh, several times faster than torch's own
         squashed = (base.abs() + (base.square() + 1).sqrt()).log().copysign(base)
-        mixed = (self.value.weight @ squashed).unflatten(1, shape)
-        mixed += batch.points.spread(self._of_positions(batch)).movedim(-1, 0).contiguous()
-        mixed += self.function(batch.inputs).T[..., None, None]
-        hidden = silu(torch.addmm(layer.bias[:, None], layer.weight, silu(mixed.flatten(1))))
+        of_functions = (self.function.weight @ batch.inputs.T)[..., None, None]
+        mixed = (self._of_positions(batch) + of_functions).flatten(1)
+        mixed = silu(mixed.addmm_(self.value.weight, squashed), inplace=self.weights_are_final)
+        hidden = torch.addmm(layer.bias[:, None], layer.weight, mixed)
+        hidden = silu(hidden, inplace=self.weights_are_final)
         of_hidden, direct = self.output.weight.split([len(hidden), len(base)], dim=1)
         output = torch.addmm(self.output.bias[:, None], of_hidden, hidden)
-        output = torch.addmm(output, direct, base.clamp(-6, 6))
+        output.addmm_(direct, base.clamp(-6, 6))
         return nn.functional.pad(output, (0, 0, 1, 0)).T.unflatten(0, shape)
 
     def on_final_weights(self) -> None:
         self.weights_are_final = True
 
     def _of_positions(self, batch: Batch) -> Tensor:
-        """`(U, C, width)`. Once the weights are final, that of the last grid is kept."""
-        points = batch.points.distinct
-        if self.known and torch.equal(self.known[0], points):
+        """`(width, N or 1, P, C)`. Once the weights are final, that of the last grid is kept."""
+        points, on_a_grid = batch.points.distinct, batch.points.index is None
+        if on_a_grid and self.known and torch.equal(self.known[0], points):
             return self.known[1]
         found: Tensor = self.position(self.fourier(points)).unflatten(1, (batch.channels, -1))
-        self.known = (points, found) if self.weights_are_final else None
+        found = batch.points.spread(found).movedim(-1, 0).contiguous()
+        self.known = (points, found) if on_a_grid and self.weights_are_final else None
         return found

@@ -13,7 +13,7 @@ from cdeeponet.data.arrays import Array, require_finite
 from cdeeponet.data.blocks import CACHE, MEDIUM, row_blocks
 from cdeeponet.data.query import Query
 from cdeeponet.interfaces.batch import Batch
-from cdeeponet.networks.normaliser import Normaliser
+from cdeeponet.networks.normaliser import Normaliser, last_axis_apart
 from cdeeponet.networks.torch_state import plain_torch
 from cdeeponet.operators.operator import Operator, checked_prediction
 from cdeeponet.operators.prediction import Prediction
@@ -93,8 +93,12 @@ class TensorOperator(Operator):
             base = self.base_prediction(part)
             batch = self.normaliser.batch(part, base)
             batch = self.encoded(batch if only is None else batch.take(slice(None), only))
-            for functions, points in self.pieces(batch):
-                answer = self._answer(batch.take(functions, points), features)
+            pieces = list(self.pieces(batch))
+            for functions, points in pieces:
+                is_whole = len(pieces) == 1 and isinstance(points, slice)
+                answer = self._answer(
+                    batch if is_whole else batch.take(functions, points), features
+                )
                 if only is not None:
                     points = only.to(self.device)[points]
                 columns = points if isinstance(points, slice) else points.cpu().numpy()
@@ -102,7 +106,7 @@ class TensorOperator(Operator):
                     if values is None:
                         continue
                     if name not in arrays:
-                        arrays[name] = np.zeros((len(query), query.domain.size, *values.shape[2:]))
+                        arrays[name] = _room_for(values, query)
                     arrays[name][rows][functions, columns] = values.cpu().numpy()
             for name in arrays.keys() - {"error_features"}:
                 arrays[name][rows] *= self.normaliser.targets.scale
@@ -119,3 +123,9 @@ class TensorOperator(Operator):
         if answer.error_features is not None:
             found.append(answer.error_features)
         return answer._replace(error_features=torch.cat(found, dim=-1))
+
+
+def _room_for(piece: Tensor, query: Query) -> Array:
+    """Zeros for the whole of an answer's array."""
+    shape = (len(query), query.domain.size, *piece.shape[2:])
+    return np.zeros(shape) if piece.ndim == 3 else last_axis_apart(shape)

@@ -27,7 +27,8 @@ def choose_device(name: str | None) -> torch.device:
 def plain_torch(device: torch.device, gradients: bool = False) -> Iterator[None]:
     """Sets aside the caller's default device, autocast, inference mode and coarse products."""
     with ExitStack() as stack:
-        stack.enter_context(torch.inference_mode(False))
+        if torch.is_inference_mode_enabled():
+            stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.set_grad_enabled(gradients))
         if torch.is_autocast_enabled(device.type):
             stack.enter_context(torch.autocast(device.type, enabled=False))

@@ -8,7 +8,7 @@ from cdeeponet import UncertaintyHead
 
 def bounded(log_spread: Tensor) -> Tensor:
     """Keep a log spread, in units of the targets' deviation, clear of overflow and of zero."""
-    return 16 * (log_spread / 16).tanh()
+    return 32 * (log_spread / 8).sigmoid() - 16  # 16 tanh(x / 16), which is several times slower
 
 
 class HeadWithAlpha(UncertaintyHead):

@@ -1,10 +1,11 @@
 """A spread to each side, fitted after the centre."""
 
+from math import exp
 from statistics import NormalDist
 
 import torch
 from torch import Tensor
-from torch.nn.functional import huber_loss, softplus
+from torch.nn.functional import huber_loss
 
 from cdeeponet.toolkit import interval_score
 from cdeeponet_plugins.heads.common import HeadWithAlpha, bounded
@@ -32,5 +33,6 @@ class Scale(HeadWithAlpha):
 
     def read(self, members: Tensor) -> tuple[Tensor, ...]:
         center, size, skew = members[0].unbind(-1)
-        size, skew = _CEILING - softplus(_CEILING - bounded(size)), (skew / 4).tanh()
-        return center, (size - skew).exp(), (size + skew).exp()
+        size = (bounded(size) - _CEILING).sigmoid()
+        lean = (2 * (skew / 2).sigmoid() - 1).exp()
+        return center, exp(_CEILING) * size / lean, exp(_CEILING) * size * lean

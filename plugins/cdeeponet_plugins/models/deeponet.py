@@ -1,8 +1,11 @@
 """The deep operator network."""
 
+from functools import partial, reduce
+
 import torch
 from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from cdeeponet import Batch, Facts
 from cdeeponet.toolkit import FourierFeatures, Network, frequencies
@@ -58,20 +61,26 @@ class BranchAndTrunk(Network):
         coefficients, points = self.branch(batch.inputs), batch.points
         output = combine(coefficients, self._basis(points.distinct, False), points) + self.bias
         changes = combine(coefficients[:, :, :1], self._basis(points.distinct, True), points)
-        return output, changes.square().unflatten(3, (-1, 2)).sum(3).sqrt().sqrt()
+        squares = changes.square().split(2, dim=3)  # for each axis
+        return output, reduce(torch.add, squares).sqrt_().sqrt_()
 
     def _basis(self, coords: Tensor, differences: bool) -> Tensor:
         """The trunk, or the centre's first and second differences along each axis. Once the
         weights are final, those of the last grid are kept."""
         if (known := self.cache.get(differences)) and torch.equal(known[0], coords):
             return known[1]
-        basis = self.trunk(coords)
-        if differences:
-            here, found = basis[:, 0], []
-            for shift in 0.01 * torch.eye(coords.shape[1]).to(coords):
-                ahead, behind = self.trunk(coords + shift)[:, 0], self.trunk(coords - shift)[:, 0]
-                found += [ahead - behind, ahead - 2 * here + behind]
-            basis = torch.stack(found, dim=1)
+        basis = self._differences(coords) if differences else self.trunk(coords)
         if self.weights_are_final:
             self.cache[differences] = coords, basis
         return basis
+
+    def _differences(self, coords: Tensor) -> Tensor:
+        """In double precision, since they cancel most digits of the trunk."""
+        exact, found = coords.double(), []
+        state = (*self.trunk.named_parameters(), *self.trunk.named_buffers())
+        trunk = partial(functional_call, self.trunk, {name: own.double() for name, own in state})
+        here = trunk(exact)[:, 0]
+        for shift in 0.01 * torch.eye(coords.shape[1]).to(exact):
+            ahead, behind = trunk(exact + shift)[:, 0], trunk(exact - shift)[:, 0]
+            found += [ahead - behind, ahead - 2 * here + behind]
+        return torch.stack(found, dim=1).to(coords.dtype)

@@ -24,7 +24,7 @@ class KernelOperator(SolvedOperator, toolkit.Solvable):
     def encoded(self, batch: cd.Batch) -> cd.Batch:
         batch = super().encoded(batch)
         components = toolkit.project(self.facts, batch.inputs)
-        return replace(batch, inputs=components.repeat(1, 2) * self.facts["scales"])
+        return replace(batch, inputs=torch.cat([components] * 2, dim=1) * self.facts["scales"])
 
     def answer(self, batch: cd.Batch, features: bool) -> toolkit.Answer:
         """The error features are the typical error at each point, and the predictive variance."""
@@ -35,11 +35,11 @@ class KernelOperator(SolvedOperator, toolkit.Solvable):
         center = self.reader(field, batch.points)
         if not features:
             return toolkit.Answer(center)
-        explained = (gram[:, : len(facts["root"])] @ facts["root"]).square().sum(1)
+        explained = (gram[:, : len(facts["root"])] @ facts["root"]).square_().sum(1)
         unexplained = ridge.prior_variance(batch.inputs, facts["shape"]) - explained
         variance = (unexplained.clamp_min(0) + facts["ridge"]).log()[:, None, None]
         typical_error = self.reader(typical_error.expand(len(batch), -1, -1), batch.points)
-        found = torch.stack(torch.broadcast_tensors(typical_error, variance), dim=-1)
+        found = torch.stack(torch.broadcast_tensors(typical_error, variance)).movedim(0, -1)
         return toolkit.Answer(center, error_features=found)
 
     def solved_for(self, data: cd.OperatorData, solved: cd.Array) -> Self:
