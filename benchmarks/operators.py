@@ -82,3 +82,41 @@ def ground_state(n, rng):
     kinetic = 97**2 * (2 * np.eye(96) - np.eye(96, k=1) - np.eye(96, k=-1))
     states = np.array([np.linalg.eigh(kinetic + np.diag(own))[1][:, 0] for own in potentials])
     return cd.OperatorData(potentials, x, 97 * states**2)
+
+
+def _smooth(n, points, length, rng):
+    """Periodic random functions of unit variance, with this length in shares of the ring."""
+    k = 2 * np.pi * np.fft.rfftfreq(points, 1 / points)
+    found = np.fft.irfft(np.fft.rfft(rng.normal(size=(n, points))) * np.exp(-((length * k) ** 2)))
+    return found / found.std()
+
+
+def seepage(n, rng):
+    """Mounds of water to their later spread, for h_t = (h²)_xx on a ring. The rest is dry."""
+    start = height = np.maximum(_smooth(n, 96, 0.03, rng) - 0.2, 0)
+    for _ in range(500):
+        squares = height**2
+        height = height + 0.04 * (np.roll(squares, 1, 1) - 2 * squares + np.roll(squares, -1, 1))
+    return cd.OperatorData(start, None, height)
+
+
+def fibre_pulse(n, rng):
+    """The amplitude of light to its power after a fibre: i ψ_z + ψ_tt / 2 + |ψ|² ψ = 0."""
+    start = 0.8 + 0.3 * _smooth(n, 128, 0.02, rng)
+    wave, k = start.astype(complex), 2 * np.pi * np.fft.fftfreq(128, 30 / 128)
+    for _ in range(150):
+        wave = np.fft.ifft(
+            np.fft.fft(wave * np.exp(0.01j * abs(wave) ** 2)) * np.exp(-0.005j * k**2)
+        )
+    return cd.OperatorData(start, None, abs(wave) ** 2)
+
+
+def neural_field(n, rng):
+    """A stimulus to the activity that it leaves on a line of neurons, by Amari's equation."""
+    x = np.linspace(0, 1, 100)
+    stimulus, gaps = _smooth(n, 200, 0.012, rng)[:, :100], (x[:, None] - x) / 0.04
+    coupling, activity = 0.5 * (1 - gaps**2) * np.exp(-(gaps**2) / 2), np.zeros((n, 100))
+    for _ in range(60):
+        firing = 1 / (1 + np.exp(-4 * (activity - 0.3)))
+        activity = activity + 0.05 * (firing @ coupling - activity + 0.5 * stimulus)
+    return cd.OperatorData(stimulus, x, activity)

@@ -9,8 +9,9 @@ import cdeeponet as cd
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 PROBLEMS = ["pendulum", "diffusion", "diffusion-2d", "burgers", "jump", "oco2"]
-UNTUNED = ["kinks", "hysteresis", "ground_state"]
-OWN = ["traffic", "kuramoto_sivashinsky", "noisy_duffing", *UNTUNED]
+UNTUNED = ["seepage", "fibre_pulse", "neural_field"]
+TUNED = ["traffic", "kuramoto_sivashinsky", "noisy_duffing", "kinks", "hysteresis", "ground_state"]
+OWN = [*TUNED, *UNTUNED]
 FILES = {
     "darcy file": (600, 200, 200),
     "burgers file": (800, 200, 200),

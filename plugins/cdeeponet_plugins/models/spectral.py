@@ -17,8 +17,8 @@ class Spectral(GridModel):
     """Smooth filters of every reach, and products of what they give: the best along one axis."""
 
     width: PositiveInt = 16
-    depth: PositiveInt = 8
-    training: cd.Training = cd.Training(steps=3000, batch_size=24, points=None, rate=2e-2)
+    depth: PositiveInt = 6
+    training: cd.Training = cd.Training(steps=4000, batch_size=12, points=None, rate=2e-2)
 
     def suits(self, data: cd.OperatorData) -> bool:
         layout = layout_of(data) if data.domain.shared and has_a_field(data) else None
