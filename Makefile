@@ -19,8 +19,8 @@ lint: .venv/installed
 lowest: .venv/installed
 	$(INSTALL) uv
 	$(BIN)/uv venv --quiet --allow-existing --seed --python $(BIN)/python .venv/lowest
-	$(BIN)/uv pip compile --quiet pyproject.toml --extra hdf5 --extra meshes --extra netcdf --extra tables \
-		--extra testing --resolution lowest-direct --no-deps --output-file .venv/lowest/versions.txt --upgrade
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra hdf5 --extra meshes --extra netcdf --extra onnx \
+		--extra tables --extra testing --resolution lowest-direct --no-deps --output-file .venv/lowest/versions.txt --upgrade
 	$(BIN)/uv pip install --quiet --python .venv/lowest --constraint .venv/lowest/versions.txt \
 		--editable ".[dev]"
 	OMP_NUM_THREADS=1 .venv/lowest/bin/pytest -q --numprocesses 2

@@ -17,7 +17,7 @@ from cdeeponet.conformal.scored import Scored
 from cdeeponet.data.arrays import whole_number
 from cdeeponet.data.dataset import OperatorData, require_data
 from cdeeponet.data.repeats import WHICH_READING
-from cdeeponet.data.splitting import shuffled
+from cdeeponet.data.splitting import number_by_appearance, shuffled
 from cdeeponet.errors import GuaranteeError, SettingsError
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.blend import Blend
@@ -41,13 +41,15 @@ def cross_calibrate(
     Args:
         data: All the functions.
         fit: Makes an operator from training functions, once for each fold; by default `fit`.
-        folds: Of equal size. Functions that are left over only ever train.
+        folds: Of equal size. Functions that are left over, or marked so, only ever train.
         seed: Chooses the folds.
 
     The other arguments are those of `calibrate`.
     """
     require_data(data, "data")
-    scorer, count = scorer_for(data, guarantee, functional, bounds), len(data.representatives)
+    scorer = scorer_for(data, guarantee, functional, bounds)
+    is_free = ~np.isin(data.units, data.units[data.trains_only])
+    count = len(np.unique(data.units[is_free]))
     if isinstance(scorer.guarantee, FractionOfPoints):
         raise GuaranteeError("No guarantee is known for CV+ with a fraction of the points.")
     if data.groups is not None or data.weights is not None:
@@ -59,7 +61,8 @@ def cross_calibrate(
         from cdeeponet.training import fitting  # which loads torch
 
         fit = fitting.fit
-    fold_of = shuffled(data.units, seed) // (count // folds)
+    fold_of = np.full(len(data), folds)
+    fold_of[is_free] = shuffled(number_by_appearance(data.units[is_free]), seed) // (count // folds)
     operators, scored, units = [], [], []
     for fold in range(folds):
         held = data[fold_of == fold]

@@ -100,6 +100,18 @@ def for_calibrating_again(calibrated: Calibrated, data: OperatorData) -> Operato
     return _solved(operator, tuning, _usable(operator, tuning)[0], origin)
 
 
+def held_out(calibrated: Calibrated, data: OperatorData) -> tuple[Operator, OperatorData]:
+    """An operator of this model, and those of these functions on which it can be judged.
+
+    Under full conformal prediction it is solved anew, without the calibration functions. Raises
+    `GuaranteeError` if there are no such functions.
+    """
+    operator, data = calibrated.operator, calibrated.aligned(data)
+    if isinstance(calibrated.rule, Full):
+        operator = for_calibrating_again(calibrated, data)
+    return operator, operator.unseen(data)
+
+
 def _for_new_inputs(calibrated: Calibrated, repeats: str) -> Calibrated:
     """Says that these runs were left out, and what the promise is then about."""
     rule = calibrated.rule

@@ -2,7 +2,7 @@
 
 from cdeeponet.conformal.rank import rank
 from cdeeponet.interfaces.study import Study
-from cdeeponet.report.page import Section
+from cdeeponet.report.page import STYLE, Section
 from cdeeponet.report.pictures import draw_band
 
-__all__ = ["Section", "Study", "draw_band", "rank"]
+__all__ = ["STYLE", "Section", "Study", "draw_band", "rank"]

@@ -3,8 +3,14 @@
 A simple plugin needs none of it. Importing it loads torch.
 """
 
-from cdeeponet.conformal.allotment import FEW_RUNS
+from cdeeponet.conformal.allotment import FEW_RUNS, Allotment
+from cdeeponet.conformal.functionals import Functional
 from cdeeponet.data.evolution import DRIVING, STATE
+from cdeeponet.data.labels import TRAINS_ONLY
+from cdeeponet.data.matching import Finder
+from cdeeponet.data.schema import Schema
+from cdeeponet.data.tensors import like
+from cdeeponet.errors import unknown
 from cdeeponet.interfaces.context import Budget, NetworkOptions
 from cdeeponet.interfaces.model import Validated
 from cdeeponet.networks.layers import (
@@ -20,7 +26,9 @@ from cdeeponet.networks.normaliser import Normaliser
 from cdeeponet.networks.tensor_operator import Answer, TensorOperator
 from cdeeponet.networks.torch_state import choose_device, seeded
 from cdeeponet.networks.weights import as_real
+from cdeeponet.one_step import held_out
 from cdeeponet.operators.interval_score import interval_score
+from cdeeponet.operators.operator import Tensors
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.reference import OnReferenceMesh, ReferenceMesh
 from cdeeponet.operators.solvable import Regression, Solvable
@@ -35,10 +43,14 @@ __all__ = [
     "DRIVING",
     "FEW_RUNS",
     "STATE",
+    "TRAINS_ONLY",
+    "Allotment",
     "Answer",
     "Budget",
+    "Finder",
     "FourierFeatures",
     "Frozen",
+    "Functional",
     "Job",
     "Network",
     "NetworkOperator",
@@ -50,19 +62,24 @@ __all__ = [
     "ReferenceMesh",
     "Regression",
     "Schedule",
+    "Schema",
     "Solvable",
     "TensorOperator",
+    "Tensors",
     "TrainedNetwork",
     "Validated",
     "as_real",
     "choose_device",
     "fit_model",
     "frequencies",
+    "held_out",
     "interval_score",
+    "like",
     "perceptron",
     "principal_components",
     "project",
     "seconds_of",
     "seeded",
     "start_training",
+    "unknown",
 ]

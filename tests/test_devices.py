@@ -30,7 +30,9 @@ def test_a_model_trained_on_a_gpu_gives_its_bands_on_the_cpu(model, head, tmp_pa
     )
     calibrated.save(tmp_path / "m.zarr.zip")
     band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(CAL.inputs)
-    np.testing.assert_allclose(band.upper, calibrated.predict(CAL.inputs).upper, rtol=1e-5, atol=1e-4)
+    np.testing.assert_allclose(
+        band.upper, calibrated.predict(CAL.inputs).upper, rtol=1e-5, atol=1e-4
+    )
 
 
 @gpu

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from cdeeponet.cli import options
+from cdeeponet.cli.limits import read_limits
 from cdeeponet.errors import CdeeponetError, unknown
 
 
@@ -183,6 +184,75 @@ def calibrate(**given: Any) -> None:
 def update(**given: Any) -> None:
     """Let a saved MODEL learn from the bands that it gave the runs in FILE."""
     _do("saved:update", given)
+
+
+@main.command()
+@click.argument("model", type=options.PATH)
+@options.out("FILE", "For the graph: .onnx.")
+@options.level
+def export(**given: Any) -> None:
+    """Write a saved MODEL as ONNX, with the outputs center, lower and upper."""
+    _do("saved:export", given)
+
+
+@main.command()
+@options.question
+@click.option("--output", metavar="NAME", help="The one output to answer for; by default all.")
+@options.functional
+@options.table_out
+@options.data_keys
+def sensitivity(**given: Any) -> None:
+    """Say which parameters of a MODEL matter. FILE holds its runs."""
+    _do("questions:sensitivity", given)
+
+
+@main.command()
+@options.question
+@options.limit("--exceeds", "A run fails if any output, or the one named, is above this anywhere.")
+@options.limit("--falls-below", "Likewise, if it is below this.")
+@options.functional
+@click.option("--delta", default=0.05, help="How often the interval may miss.")
+@options.table_out
+@options.data_keys
+def failure(**given: Any) -> None:
+    """Bound the probability of a failure, from a MODEL and the runs in FILE."""
+    _do("questions:failure", given)
+
+
+@main.command()
+@options.question
+@click.option(
+    "--measured",
+    metavar="FILE|NAME=VALUE",
+    multiple=True,
+    required=True,
+    help="A table with columns of outputs and any coordinates, or a value for each output.",
+)
+@click.option(
+    "--noise",
+    metavar="[NAME=]VALUE",
+    multiple=True,
+    required=True,
+    callback=read_limits,
+    help="The standard deviation of the measurement's errors.",
+)
+@click.option("--alpha", default=0.05, help="How often the set may miss.")
+@options.table_out
+@options.data_keys
+def explain(**given: Any) -> None:
+    """Find the inputs of a MODEL that explain a measurement. FILE holds its runs."""
+    _do("questions:explain", given)
+
+
+@main.command()
+@options.question
+@click.option("--count", default=10, help="How many runs to suggest.")
+@click.option("--alpha", default=0.05, help="The level that bands will be asked for.")
+@options.out("FILE", "For the table to fill in, with the runs so far: .csv.")
+@options.data_keys
+def suggest(**given: Any) -> None:
+    """Suggest the runs to add to those in FILE, from which MODEL was made."""
+    _do("questions:suggest", given)
 
 
 @main.command()

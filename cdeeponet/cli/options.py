@@ -146,3 +146,21 @@ calibration = _all(
     limit("--lowest", "A bound that the output never goes below."),
     limit("--highest", "A bound that the output never goes above."),
 )
+question = _all(
+    model_and_file,
+    outputs_file,
+    click.option(
+        "--vary",
+        metavar="NAME=HOW",
+        multiple=True,
+        help="How a parameter is drawn: LOW:HIGH, a number, categories such as steel,brass, "
+        "normal(MEAN,SD), lognormal(MEAN,SD) of its logarithm, or loguniform(LOW,HIGH).",
+    ),
+    click.option("--candidates", metavar="FILE", type=PATH, help="Inputs, in place of --vary."),
+    click.option("--plot", metavar="FILE", type=PATH, help="Also draw the answer, as .png."),
+    click.option("--seed", default=0),
+)
+table_out = click.option("--out", metavar="FILE", type=PATH, help="Also write the answer, as .csv.")
+functional = click.option(
+    "--functional", help="max, min, mean or integral; by default the model's."
+)

@@ -1,4 +1,4 @@
-"""The commands that use a saved model: predict, evaluate, calibrate and update."""
+"""The commands that use a saved model: predict, evaluate, calibrate, update and export."""
 
 from pathlib import Path
 from typing import Any
@@ -47,7 +47,7 @@ def evaluate(
 ) -> None:
     if report:
         kinds.REPORT.require_replaceable(report)
-    calibrated, data, _ = _open(given)
+    calibrated, data, _ = open_with_runs(given)
     show(
         calibrated.report(data, report, alpha, delta)
         if report
@@ -60,8 +60,8 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
     refuse_overwriting(out, given["file"], given["outputs_path"], shift_to)
     kinds.MODEL.require_replaceable(out)
     with cd.together() as group:
-        earlier, data, reading = _open(given)
-        given_runs = len(data)
+        earlier, data, reading = open_with_runs(given)
+        given_runs, marked = len(data), bool(data.trains_only.any())
         operator = earlier.operator
         if isinstance(earlier.rule, Full):
             from cdeeponet.one_step import for_calibrating_again  # which loads torch
@@ -79,7 +79,8 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
             independent = f", of which {units} are independent" if units < len(data) else ""
             if trained := given_runs - len(data):
                 click.echo(
-                    f"Left out the {trained} of {given_runs} functions that it was trained on."
+                    f"Left out the {trained} of {given_runs} functions that it was trained on"
+                    f"{' or that are marked trains_only' * marked}."
                 )
             click.echo(f"{calibrated} on {len(data)} functions{independent}. Wrote {out}")
             if units < (needed := cd.plan(0.05)):
@@ -91,12 +92,17 @@ def update(
 ) -> None:
     refuse_overwriting(out, given["file"], given["outputs_path"])
     kinds.MODEL.require_replaceable(out)
-    calibrated, data, _ = _open(given)
+    calibrated, data, _ = open_with_runs(given)
     issuer = cd.load(issued_by, device=given["device"]) if issued_by else None
     updated = calibrated.update(data, alpha, rate, issued_by=issuer)
     updated.save(out)
     assert isinstance(updated.rule, Online)
     click.echo(f"Followed {len(data)} functions at alpha={updated.rule.alpha}, and wrote {out}")
+
+
+def export(model: Path, out: Path, alpha: float, delta: float | None) -> None:
+    cd.load(model, device="cpu").export(out, alpha, delta)
+    click.echo(f"Wrote {out}, which gives the band of predict in ONNX Runtime.")
 
 
 def _answers(band: cd.Band, question: str, limits: Limits) -> cd.Array:
@@ -121,7 +127,7 @@ def _counted(answers: cd.Array, names: cd.Names) -> str:
     return "; ".join(found)
 
 
-def _open(given: dict[str, Any]) -> tuple[cd.Calibrated, cd.OperatorData, Options]:
+def open_with_runs(given: dict[str, Any]) -> tuple[cd.Calibrated, cd.OperatorData, Options]:
     calibrated = cd.load(given["model"], device=given["device"])
     reading = take_reading(given, given["file"])
     return calibrated, read_like(calibrated.scorer.schema, reading), reading

@@ -64,6 +64,8 @@ class Allotment:
         Raises `GuaranteeError` if there are too few.
         """
         data = without_stray_repeats(data)
+        if data.trains_only.any():
+            return self._parts_of_marked(data, seed)
         groups = {group: data[rows] for group, rows in rows_by_group(data.groups).items()}
         counts = {group: len(own.representatives) for group, own in groups.items()}
         shares = {}
@@ -79,6 +81,21 @@ class Allotment:
         calibrates = np.isin(data.places, np.concatenate([own.places for own in drawn]))
         train, cal = data[~calibrates], data[calibrates]
         train.dealt_together = cal.dealt_together = max(own.dealt_together for own in drawn)
+        return train, cal
+
+    def _parts_of_marked(self, data: OperatorData, seed: int) -> tuple[OperatorData, OperatorData]:
+        """Only functions without the mark calibrate: all of them, unless there are plenty."""
+        is_free = ~np.isin(data.units, data.units[data.trains_only])
+        if (free := len(np.unique(data.units[is_free]))) < self.fewest_in_calibration:
+            raise GuaranteeError(
+                f"alpha={self.alpha} needs at least {self.fewest_in_calibration} independent runs "
+                f"that are not marked trains_only, but there are {free}. Add some that are drawn "
+                "at random."
+            )
+        wanted = self.calibration_units(len(data.representatives))
+        if wanted >= free or data.groups is not None or data.masked:
+            return data[~is_free], data[is_free]
+        train, cal = data.split(1 - wanted / free, wanted / free, seed=seed)
         return train, cal
 
     def _despite_gaps(self, data: OperatorData, wanted: int) -> int:

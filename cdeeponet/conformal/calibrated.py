@@ -22,6 +22,7 @@ from cdeeponet.conformal.points.support import Support, hides_values
 from cdeeponet.conformal.rank import exact
 from cdeeponet.conformal.reuse import CalibrationSample, checksum_of
 from cdeeponet.conformal.rule import Ends, Law, Request, Rule
+from cdeeponet.conformal.scored import require_drawn_at_random
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.tally import Tally
 from cdeeponet.conformal.witness import Witness
@@ -33,6 +34,7 @@ from cdeeponet.data.labelled import Labels
 from cdeeponet.data.labels import as_labels, as_weights, rows_by_group
 from cdeeponet.data.matching import folded
 from cdeeponet.data.query import Query
+from cdeeponet.data.schema import Schema
 from cdeeponet.data.spill import SpillBuffer
 from cdeeponet.data.splitting import number_by_appearance
 from cdeeponet.data.stored import derived
@@ -56,6 +58,16 @@ class Calibrated:
     sample: CalibrationSample
     witnesses: tuple[Witness | None, ...]
     """One for each of `scored_operators`."""
+
+    @property
+    def schema(self) -> Schema:
+        """What the model takes and gives."""
+        return self.scorer.schema
+
+    @property
+    def functional(self) -> Any:
+        """That of `calibrate`, or None if the band is for the outputs themselves."""
+        return self.scorer.functional and self.scorer.functional.rule
 
     @property
     def scored_operators(self) -> list[Operator]:
@@ -116,7 +128,11 @@ class Calibrated:
             None if labels is None else number_by_appearance(labels),
             None if mask is None else schema.mask(mask, query),
         )
-        reach, folder = self._reach(request), None if spool is None else Path(spool)
+        return self.band_for(request, None if spool is None else Path(spool))
+
+    def band_for(self, request: Request, folder: Path | None = None) -> Band:
+        """As `predict`, for inputs that are aligned already."""
+        reach = self.reach(request)
         return self._band(request, reach, self._gathered(request, reach, folder))
 
     def center(self, inputs: Any, coords: Any = None) -> Array:
@@ -169,9 +185,11 @@ class Calibrated:
         if not self.rule.leaves_out:
             if trained := int(self.operator.origin.has_trained_on(test).sum()):
                 warn(f"{trained} of the test functions were used in training: the figures flatter.")
+            elif marked := int(test.trains_only.sum()):
+                warn(f"{marked} of the test functions are marked trains_only, unlike new ones.")
             self._warn_of_reuse(test)
         request = self._request(test, alpha, delta)
-        reach = self._reach(request)
+        reach = self.reach(request)
         tally = Tally(self.scorer, test, self.operator.origin.plausible)
         kept = self._gathered(request, reach) if keep else None
         for ends in [kept] if kept else self._blocks(request, reach):
@@ -213,6 +231,7 @@ class Calibrated:
             issued_by: The earlier model that gave their bands, if there have been updates since.
         """
         require_data(data, "data")
+        require_drawn_at_random(data)
         data = self.aligned(data)
         rule = Online.start(self.rule, alpha, rate)
         if trained := int(self.operator.origin.has_trained_on(data).sum()):
@@ -256,6 +275,25 @@ class Calibrated:
 
         save(self, path)
 
+    def to_torch(self, alpha: float = 0.05, delta: float | None = None) -> Any:
+        """A differentiable torch module from inputs to `(center, lower, upper)` on the model's
+        grid, all in the data's own units. See `BandModule`.
+
+        Raises `GuaranteeError` for a model that cannot keep its promise in that form.
+        """
+        from cdeeponet.handover.module import BandModule  # torch is slow to import
+
+        return BandModule(self, alpha, delta)
+
+    def export(self, path: PathLike, alpha: float = 0.05, delta: float | None = None) -> None:
+        """Write `to_torch` as an ONNX file, once ONNX Runtime has given the band of `predict`.
+
+        It needs the `onnx` extra, and refuses what `to_torch` does.
+        """
+        from cdeeponet.handover.export import export
+
+        export(self, path, alpha, delta)
+
     def aligned(self, data: OperatorData) -> OperatorData:
         """The functions as this model takes them, with its reading of equal inputs."""
         schema = self.scorer.schema
@@ -285,7 +323,7 @@ class Calibrated:
     def _misses(self, data: OperatorData, alpha: float) -> Array:
         """`(N, cells)`: how far the band of each function breaks the promise."""
         request, found, done = self._request(data, alpha, None), [], 0
-        for _, lower, upper in self._blocks(request, self._reach(request)):
+        for _, lower, upper in self._blocks(request, self.reach(request)):
             block = data.block(slice(done, done + len(lower)))
             y, observed = self.scorer.truth(block)
             found.append(self.scorer.misses((lower <= y) & (y <= upper), observed, block.domain))
@@ -310,7 +348,8 @@ class Calibrated:
         clusters = None if data.clusters is None else data.draws
         return Request(data.query, alpha, delta, data.groups, data.weights, clusters, mask)
 
-    def _reach(self, request: Request) -> Reach:
+    def reach(self, request: Request) -> Reach:
+        """Where, and how, the promise carries over to the points of this request."""
         request.query.require_shapes(self.scorer.schema.shapes)
         online, given = isinstance(self.rule, Online), takes_predictions(self.operator)
         return decide(

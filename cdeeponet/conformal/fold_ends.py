@@ -1,11 +1,14 @@
 """The ends of a CV+ band: a rank among the ends that every fold's scores give to its model."""
 
+from typing import Any
+
 import numpy as np
 
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.scoring import EPSILON, single_precision_padding
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import CACHE, LARGE, row_blocks
+from cdeeponet.data.tensors import is_tensor, library_of
 from cdeeponet.operators.prediction import Prediction
 
 _STRAIGHT = 1e-11
@@ -24,7 +27,11 @@ def outer_ends(
         scores: `(folds, scores, cells)`, ascending.
         rounding: That of the folds' models.
     """
-    found = _along_lines(scorer, predictions, scores, outer) if np.isfinite(scores).all() else None
+    found = None
+    if is_tensor(predictions[0].center):
+        found = _among_tensors(scorer, predictions, scores, outer)
+    elif np.isfinite(scores).all():
+        found = _along_lines(scorer, predictions, scores, outer)
     lower, upper = found or _among_all(scorer, predictions, scores, outer)
     if rounding is None:
         return lower, upper
@@ -38,18 +45,29 @@ def _among_all(
     center = predictions[0].center
     lower, upper = np.empty((2, *center.shape))
     for rows in row_blocks(len(center), len(scores) * scores.shape[1] * center[0].size, LARGE):
-        each = np.arange(len(center))[rows]
-        tiled = np.tile(each, scores.shape[1])
-        ends = [
-            scorer.ends(prediction.take(tiled), np.repeat(q, len(each), axis=0))
-            for prediction, q in zip(predictions, scores, strict=True)
-        ]
-        lows, highs = (
-            np.reshape(side, (-1, *center[rows].shape)) for side in zip(*ends, strict=True)
-        )
+        lows, highs = _all_ends(scorer, [own.take(rows) for own in predictions], scores)
         lower[rows] = np.partition(lows, outer - 1, axis=0)[outer - 1]
         upper[rows] = np.partition(highs, -outer, axis=0)[-outer]
     return lower, upper
+
+
+def _among_tensors(
+    scorer: Scorer, predictions: list[Prediction], scores: Array, outer: int
+) -> tuple[Array, Array]:
+    lows, highs = (own.movedim(0, -1) for own in _all_ends(scorer, predictions, scores))
+    return lows.topk(outer, largest=False).values[..., -1], highs.topk(outer).values[..., -1]
+
+
+def _all_ends(scorer: Scorer, predictions: list[Prediction], scores: Array) -> list[Any]:
+    """The lower and the upper ends for each score of each fold, both `(all scores, N, P, C)`."""
+    center = predictions[0].center
+    tiled = np.tile(np.arange(len(center)), scores.shape[1])
+    ends = [
+        scorer.ends(prediction.take(tiled), np.repeat(q, len(center), axis=0))
+        for prediction, q in zip(predictions, scores, strict=True)
+    ]
+    sides = zip(*ends, strict=True)
+    return [library_of(center).stack(side).reshape(-1, *center.shape) for side in sides]
 
 
 def _along_lines(

@@ -16,9 +16,10 @@ from cdeeponet.conformal.sorted_scores import SortedScores
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import LARGE, row_blocks
 from cdeeponet.data.stored import Values
+from cdeeponet.data.tensors import library_of
 from cdeeponet.errors import GuaranteeError, warn
 from cdeeponet.operators.blend import Blend
-from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.operator import Operator, Tensors
 
 # A unit with several scores is stood for by evenly spaced ones, each rounded up, which can only
 # widen the band. The model grows with their number, so few units get more than many do.
@@ -57,13 +58,36 @@ class Folds(Rule):
         return cls(np.stack([fold.reaching(masses).T for fold in folds]), size, 1, new_function)
 
     def bands(self, operator: Operator, scorer: Scorer, request: Request) -> Iterator[Ends]:
+        assert isinstance(operator, Blend)
+        folds, (top, outer) = len(self.scores), self._outermost(request)
+        query, rounding = request.query, _largest_rounding(operator)
+        values = query.domain.size * scorer.schema.channels
+        for block in row_blocks(len(query), folds * values + query.width, LARGE // 4):
+            part = query.take(block)
+            found = [scorer.predict(fold, part) for fold in operator.parts]
+            lower, upper = outer_ends(scorer, found, top, outer, rounding)
+            center = np.mean([prediction.center for prediction in found], axis=0)
+            yield center, np.minimum(lower, upper), np.maximum(lower, upper)
+
+    def on_tensors(
+        self, operator: Operator, scorer: Scorer, request: Request, inputs: Tensors
+    ) -> Ends:
+        assert isinstance(operator, Blend)
+        found = [scorer.on_tensors(fold, inputs, request.query) for fold in operator.parts]
+        lower, upper = outer_ends(
+            scorer, found, *self._outermost(request), _largest_rounding(operator)
+        )
+        library, center = library_of(lower), sum(own.center for own in found) / len(found)
+        return center, library.minimum(lower, upper), library.maximum(lower, upper)  # type: ignore[return-value]
+
+    def _outermost(self, request: Request) -> tuple[Array, int]:
+        """The scores that can give an end, and which end to take, counted from the outside."""
         request.refuse("CV+", "delta", "weights")
         if not np.isfinite(request.crowding):
             raise GuaranteeError(
                 "No guarantee is known for CV+ at this choice of points. Ask at points like the "
                 "calibration functions'."
             )
-        assert isinstance(operator, Blend)
         folds, count, _ = self.scores.shape
         total, alpha = folds * count, request.crowded_alpha
         required = (self.size + 1) * (1 - alpha) * total / self.size
@@ -77,14 +101,7 @@ class Folds(Rule):
                 f"The band is infinite: alpha={request.alpha} needs at least "
                 f"{calibration_size(alpha)} functions in the folds, not {self.size}."
             )
-        query, rounding = request.query, _largest_rounding(operator)
-        values = query.domain.size * scorer.schema.channels
-        for block in row_blocks(len(query), folds * values + query.width, LARGE // 4):
-            part = query.take(block)
-            found = [scorer.predict(fold, part) for fold in operator.parts]
-            lower, upper = outer_ends(scorer, found, top, outer, rounding)
-            center = np.mean([prediction.center for prediction in found], axis=0)
-            yield center, np.minimum(lower, upper), np.maximum(lower, upper)
+        return top, outer
 
     def guaranteed(self, request: Request) -> float:
         """1 - 2α - min{2(1 - 1/K) / (n/K + 1), (1 - K/n) / (K + 1)}.

@@ -20,8 +20,9 @@ from cdeeponet.conformal.scoring import EPSILON
 from cdeeponet.conformal.split import Split
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
+from cdeeponet.data.tensors import library_of
 from cdeeponet.errors import GuaranteeError, warn
-from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.operator import Operator, Tensors
 from cdeeponet.operators.solvable import Regression, Solvable
 
 _DELTA = (
@@ -67,6 +68,24 @@ class Full(Rule):
                 regression, posterior, outer, request
             )
         return center, np.minimum(lower, center), np.maximum(upper, center)
+
+    def on_tensors(
+        self, operator: Operator, scorer: Scorer, request: Request, inputs: Tensors
+    ) -> Ends:
+        (solved,), domain = operator.parts, request.query.domain
+        assert isinstance(solved, Solvable)
+        center = solved.on_tensors(inputs, domain).center
+        library, sides = library_of(center), []
+        pairs = zip(
+            _with_channels(solved), solved.covariances_on_tensors(inputs, domain), strict=True
+        )
+        for (regression, channels), covariances in pairs:
+            posterior = posterior_of(regression, len(self.fingerprints), *covariances)
+            sides.append(
+                _sides(regression, posterior, self._outer(channels.start, request), request)
+            )
+        lower, upper = (library.concatenate(own, axis=2) for own in zip(*sides, strict=True))
+        return center, library.minimum(lower, center), library.maximum(upper, center)
 
     def _outer(self, channel: int, request: Request, left_out: int = 0) -> int:
         """The k-th smallest score is this one from the top of those that are finite."""
@@ -143,14 +162,15 @@ def _with_channels(operator: Solvable) -> Iterator[tuple[Regression, slice]]:
 def _sides(regression: Regression, posterior: Posterior, outer: int, request: Request) -> Ends:
     """The lower and upper ends in the data's units."""
     if outer < 1:
-        return np.full_like(posterior.mean, -np.inf), np.full_like(posterior.mean, np.inf)
+        endless = library_of(posterior.mean).full_like(posterior.mean, np.inf)
+        return -endless, endless
     if _seeks_out_points(request) and posterior.mean.shape[1] > 1:
         below = above = reach_of_all_values(posterior, regression.typical, outer)
     else:
         below, above = reaches(posterior, outer)
     lower = regression.outputs(posterior.mean - below * (1 + 1e-9) - posterior.rounding)
     upper = regression.outputs(posterior.mean + above * (1 + 1e-9) + posterior.rounding)
-    return lower - 8 * EPSILON * np.abs(lower), upper + 8 * EPSILON * np.abs(upper)
+    return lower - 8 * EPSILON * abs(lower), upper + 8 * EPSILON * abs(upper)
 
 
 def _seeks_out_points(request: Request) -> bool:

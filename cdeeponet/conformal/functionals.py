@@ -13,6 +13,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import labelled_from
 from cdeeponet.data.labelled import Labelled, Labels
 from cdeeponet.data.output_alignment import in_order_of
+from cdeeponet.data.tensors import is_tensor, like
 from cdeeponet.data.xarrays import is_xarray
 from cdeeponet.errors import DataError, SettingsError, unknown
 from cdeeponet.operators.prediction import Prediction
@@ -59,7 +60,9 @@ class Functional:
 
     def __call__(self, values: Array, domain: Domain, channel_axis: tuple[int, ...]) -> Array:
         """From `(N, P, C)` values, NaN where unobserved, to `(N, 1, K)`."""
-        if callable(self.rule):
+        if is_tensor(values):
+            found = self._of_tensor(values, domain)
+        elif callable(self.rule):
             shaped = values.reshape(len(values), *domain.shape, *channel_axis)
             found = as_array(self.rule(shaped), "The functional").astype(np.float64)
             if found.shape[:1] != (len(values),):
@@ -77,6 +80,19 @@ class Functional:
             found = (np.fmax if self.rule == "max" else np.fmin).reduce(values, axis=1)
         return found.reshape(len(values), 1, -1)
 
+    def _of_tensor(self, values: Any, domain: Domain) -> Any:
+        """All of its values are observed."""
+        if callable(self.rule):
+            raise SettingsError("A functional that is a Python function does not compute in torch.")
+        if not isinstance(self.rule, str):
+            return _weighted_sum(values, self.rule)
+        if self.is_extreme:
+            return values.amax(1) if self.rule == "max" else values.amin(1)
+        if self.rule == "integral":
+            return _weighted_sum(values, _weights_of_integral(domain))
+        sizes = np.ones(domain.size) if domain.measure is None else domain.measure
+        return _weighted_sum(values, sizes / sizes.sum())
+
     def predict(
         self, whole: Prediction, domain: Domain, channel_axis: tuple[int, ...]
     ) -> Prediction:
@@ -85,6 +101,8 @@ class Functional:
         if not domain.shared:
             center = np.where(domain.real[..., None], center, np.nan)
         elif self.observed is not None:
+            if is_tensor(center):
+                raise SettingsError("A functional of masked outputs does not compute in torch.")
             center = np.where(self.observed, center, np.nan)
         found = self(center, domain, channel_axis)
         if whole.below is None:
@@ -94,7 +112,7 @@ class Functional:
             sides = [_weighted_sum(side, np.abs(self.rule))[:, None] for side in (below, above)]
         else:
             ends = (center - below, center + above)
-            sides = [np.abs(self(end, domain, channel_axis) - found) for end in ends]
+            sides = [abs(self(end, domain, channel_axis) - found) for end in ends]
         return Prediction(found, *sides).floored()
 
 
@@ -106,31 +124,37 @@ def _shared_mask(data: OperatorData) -> Array | None:
     return np.array(first) if same and first.any(axis=0).all() else None
 
 
-def _weighted_sum(values: Array, weights: Array) -> Array:
+def _weighted_sum(values: Array, weights: Array) -> Any:
     if weights.size != values.shape[1]:
         raise DataError(f"The functional has {weights.size} weights for {values.shape[1]} points.")
-    if np.isnan(values).any():
+    if not is_tensor(values) and np.isnan(values).any():
         raise DataError("This functional needs every point of the output, but some are masked.")
-    return np.einsum("npc,p->nc", values, weights.ravel())
+    return like(values, weights.ravel()) @ values
 
 
 def _integral(values: Array, domain: Domain) -> Array:
     """Over the cells of a mesh, and otherwise by the trapezoid rule."""
-    if (sizes := domain.measure) is not None:
-        if domain.times is not None:
-            sizes = sizes * np.repeat(_cell_widths(domain.times), domain.shape[-1])
-        return _sums(values, sizes)
+    if domain.measure is not None:
+        return _sums(values, _weights_of_integral(domain))
     if domain.dimension == 1:
         x = np.where(np.isnan(values), np.nan, domain.points)
         order = np.argsort(x, axis=1)
         x, y = np.take_along_axis(x, order, 1), np.take_along_axis(values, order, 1)
         area = np.nansum(np.diff(x, axis=1) * (y[:, 1:] + y[:, :-1]) / 2, axis=1)
         return np.where(np.isnan(y[:, 0]), np.nan, area)
+    return _weighted_sum(values, _weights_of_integral(domain))
+
+
+def _weights_of_integral(domain: Domain) -> Array:
+    """On a mesh `(N or 1, P)`, and on a grid in its shape."""
+    if (sizes := domain.measure) is not None:
+        times = np.ones(1) if domain.times is None else _cell_widths(domain.times)
+        return sizes * np.repeat(times, domain.shape[-1])
     if domain.axes is None:
         raise DataError(
             "An integral over scattered points needs their cells, or weights as functional=."
         )
-    return _weighted_sum(values, reduce(np.multiply.outer, map(_cell_widths, domain.axes)))
+    return reduce(np.multiply.outer, map(_cell_widths, domain.axes))
 
 
 def _sums(values: Array, sizes: Array) -> Array:

@@ -5,13 +5,14 @@ H is the inverse kernel matrix over all functions and the new one (Burnaev and N
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cdeeponet.conformal.scoring import EPSILON
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import CACHE, row_blocks
+from cdeeponet.data.tensors import is_tensor, library_of, like
 from cdeeponet.operators.solvable import Regression
 
 
@@ -34,20 +35,30 @@ class Posterior(NamedTuple):
 
 def posterior_of(regression: Regression, n: int, between: Array, prior: Array) -> Posterior:
     """For new functions with these covariances. The last `n` of the solution calibrate."""
-    from scipy.linalg import solve_triangular  # slow to import
-
-    factor, coefficients = regression.factor, regression.coefficients
-    white = solve_triangular(factor, between.T, lower=True, check_finite=False)
-    variance = np.maximum(prior - np.square(white).sum(axis=0), EPSILON * prior)
-    root = _root_of_precision(regression, n)
+    library, root = library_of(between), _root_of_precision(regression, n)
+    white, coefficients = (
+        _whitened(regression.factor, between),
+        like(between, regression.coefficients),
+    )
+    variance = library.maximum(prior - library.square(white).sum(axis=0), EPSILON * prior)
     return Posterior(
-        np.tensordot(between, coefficients, 1),
-        np.sqrt(variance),
-        white[len(white) - n :].T @ root,
-        np.square(root).sum(axis=0),
+        library.tensordot(between, coefficients, 1),
+        library.sqrt(variance),
+        white[len(white) - n :].T @ like(between, root),
+        like(between, np.square(root).sum(axis=0)),
         coefficients[len(white) - n :],
         _rounding(regression, prior),
     )
+
+
+def _whitened(factor: Array, between: Array) -> Any:
+    if is_tensor(between):
+        return library_of(between).linalg.solve_triangular(
+            like(between, factor), between.T, upper=False
+        )
+    from scipy.linalg import solve_triangular  # slow to import
+
+    return solve_triangular(factor, between.T, lower=True, check_finite=False)
 
 
 def left_out_posteriors(regression: Regression, n: int, places: Array) -> Iterator[Posterior]:
@@ -75,16 +86,16 @@ def _root_of_precision(regression: Regression, n: int) -> Array:
     return np.linalg.inv(regression.factor[first:, first:])
 
 
-def _rounding(regression: Regression, prior: Array) -> Array:
+def _rounding(regression: Regression, prior: Array) -> Any:
     """Where the regression is exact its errors are those of rounding, and are not exchangeable."""
-    size = np.linalg.norm(regression.coefficients, axis=0)
-    return np.asarray(8 * EPSILON * (prior[:, None, None] * size + 1))
+    size = like(prior, np.linalg.norm(regression.coefficients, axis=0))
+    return 8 * EPSILON * (prior[:, None, None] * size + 1)
 
 
 def _gains(posterior: Posterior) -> tuple[Array, Array]:
     """Both `(N, n)`. The new score is at most that of function i while the new value less its
     mean lies between each of them times (HY)_i. They are (±√(s² H_ii + v²) − v) / H_ii."""
-    root = np.hypot(posterior.deviation[:, None] * np.sqrt(posterior.precision), posterior.weights)
+    root = (posterior.deviation[:, None] ** 2 * posterior.precision + posterior.weights**2) ** 0.5
     positive, negative = root - posterior.weights, -root - posterior.weights
     return positive / posterior.precision, negative / posterior.precision
 
@@ -92,6 +103,8 @@ def _gains(posterior: Posterior) -> tuple[Array, Array]:
 def reaches(posterior: Posterior, outer: int) -> tuple[Array, Array]:
     """`(N, P, c)`: how far the band goes below the mean and above it."""
     positive, negative = _gains(posterior)
+    if is_tensor(positive):
+        return _reaches_of_tensors(positive, negative, posterior.coefficients, outer)
     coefficients = posterior.coefficients.reshape(positive.shape[1], -1).T.copy()
     below, above = np.empty((2, len(positive), len(coefficients)))
     for values in row_blocks(len(coefficients), positive.shape[1], CACHE):
@@ -103,6 +116,13 @@ def reaches(posterior: Posterior, outer: int) -> tuple[Array, Array]:
             upper.partition(-outer)
             below[rows, values], above[rows, values] = -lower[..., outer - 1], upper[..., -outer]
     return below.reshape(posterior.mean.shape), above.reshape(posterior.mean.shape)
+
+
+def _reaches_of_tensors(positive: Any, negative: Any, coefficients: Any, outer: int) -> Any:
+    one, other = (
+        gain[:, None, None] * coefficients.movedim(0, -1) for gain in (positive, negative)
+    )
+    return [end.topk(outer).values[..., -1] for end in (-one.minimum(other), one.maximum(other))]
 
 
 def reach_of_all_values(posterior: Posterior, typical: Array, outer: int) -> Array:

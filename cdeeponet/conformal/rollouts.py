@@ -4,6 +4,7 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.tensors import is_tensor, library_of, like
 
 _MARGIN = 2
 """A rollout has diverged once it is so many times the range of all known states outside it."""
@@ -22,8 +23,10 @@ def limits_of_states(data: OperatorData) -> Array:
 
 def after_divergence(center: Array, limits: Array, times: int) -> Array | None:
     """`(N, P, 1)`: true from the first state on that passes the limits. None if none does."""
-    if limits[0].max() <= center.min() and center.max() <= limits[1].min():
+    library, (low, high) = library_of(center), like(center, limits)
+    if not is_tensor(center) and low.max() <= center.min() and center.max() <= high.min():
         return None
-    beyond = ((center < limits[0]) | (center > limits[1])).reshape(len(center), times, -1)
-    since = np.logical_or.accumulate(beyond.any(axis=2), axis=1)
-    return since.repeat(center.shape[1] // times, axis=1)[..., None] if since.any() else None
+    beyond = ((center < low) | (center > high)).reshape(len(center), times, -1)
+    since = (beyond.sum(axis=2).cumsum(axis=1) > 0)[..., None]
+    since = library.broadcast_to(since, (len(center), times, center.shape[1] // times))
+    return since.reshape(len(center), -1, 1) if is_tensor(since) or since.any() else None

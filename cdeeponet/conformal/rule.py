@@ -15,7 +15,7 @@ from cdeeponet.data.arrays import Array, Rows
 from cdeeponet.data.query import Query
 from cdeeponet.data.stored import Values, view
 from cdeeponet.errors import GuaranteeError
-from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.operator import Operator, Tensors
 
 Ends = tuple[Array, ...]
 """The centre, the lower end and the upper end, each `(N, P, C)`."""
@@ -82,6 +82,12 @@ class Rule(ABC):
         """The band of the target, for consecutive blocks of functions."""
 
     @abstractmethod
+    def on_tensors(
+        self, operator: Operator, scorer: Scorer, request: Request, inputs: Tensors
+    ) -> Ends:
+        """As `bands` for these inputs, at the points and the level of the request."""
+
+    @abstractmethod
     def promise(self, claim: Callable[[str], str], request: Request) -> str:
         """One sentence, around the guarantee's claim at a level."""
 
@@ -106,3 +112,11 @@ class Thresholds(Rule):
             prediction = scorer.predict(operator, query)
             own = q[rows] if len(q) > 1 else q
             yield prediction.center, *scorer.ends(prediction, own, rounding)
+
+    def on_tensors(
+        self, operator: Operator, scorer: Scorer, request: Request, inputs: Tensors
+    ) -> Ends:
+        prediction = scorer.on_tensors(operator, inputs, request.query)
+        return prediction.center, *scorer.ends(
+            prediction, self.thresholds(request), operator.rounding
+        )

@@ -84,8 +84,17 @@ def require_operator(operator: Operator) -> None:
         raise SettingsError(f"Expected the result of fit or wrap; got {type(operator).__name__}.")
 
 
+def require_drawn_at_random(data: OperatorData) -> None:
+    if data.trains_only.any():
+        raise GuaranteeError(
+            f"Marked trains_only: {data.named(data.trains_only)}. Such runs are not like new "
+            "ones, and would void the guarantee. Calibrate on data[~data.trains_only]."
+        )
+
+
 def _require_unseen(operator: Operator, data: OperatorData) -> None:
     require_operator(operator)
+    require_drawn_at_random(data)
     seen = operator.origin.has_trained_on(data)
     if seen.any():
         raise GuaranteeError(

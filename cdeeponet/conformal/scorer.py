@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,10 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.names import Names
 from cdeeponet.data.query import Query
 from cdeeponet.data.schema import Schema
+from cdeeponet.data.tensors import is_tensor, library_of, like
 from cdeeponet.errors import DataError, FileError, GuaranteeError, warn
 from cdeeponet.interfaces.score import ScoreFunction
-from cdeeponet.operators.operator import Operator, checked_prediction
+from cdeeponet.operators.operator import Operator, Tensors, checked_prediction
 from cdeeponet.operators.prediction import Prediction
 
 _DIVERGES = "A rollout diverges: it goes far beyond every state of the calibration runs"
@@ -71,6 +73,10 @@ class Scorer:
             raise GuaranteeError(f"{_DIVERGES}, so its {self.functional.name} means nothing.")
         return self.of_target(prediction, query)
 
+    def on_tensors(self, operator: Operator, inputs: Tensors, example: Query) -> Prediction:
+        """As `predict`, at the points of the example."""
+        return self.of_target(operator.on_tensors(inputs, example.domain), example)
+
     def _diverged(self, center: Array) -> Array | None:
         grid = self.schema.grid
         if self.limits is None or grid is None or center.shape[1] != grid.size:
@@ -82,8 +88,10 @@ class Scorer:
         center, lower, upper = ends
         if self.functional or (diverged := self._diverged(center)) is None:
             return ends
-        warn(f"{_DIVERGES}. From there on, its band is infinite.")
-        return center, np.where(diverged, -np.inf, lower), np.where(diverged, np.inf, upper)
+        if not is_tensor(center):
+            warn(f"{_DIVERGES}. From there on, its band is infinite.")
+        where = library_of(center).where
+        return center, where(diverged, -np.inf, lower), where(diverged, np.inf, upper)
 
     def predict_outputs(self, operator: Operator, query: Query) -> Prediction:
         """The operator's answer, refused unless it fits the outputs."""
@@ -163,7 +171,7 @@ class Scorer:
         if 1 < q.shape[1] < (points := prediction.center.shape[1]):  # one for each time
             q = q.repeat(points // q.shape[1], axis=1)
         if (units := self._units(prediction)) is not None:
-            q = q * units * (1 + 2 * EPSILON * np.sign(q))
+            q = like(units, q * (1 + 2 * EPSILON * np.sign(q))) * units
         return ends_of(self.score, prediction, q, rounding)
 
     def rounding_of_target(self, rounding: Array) -> Array:
@@ -175,21 +183,22 @@ class Scorer:
             return values
         if self.bounds.shape[1] not in (1, values.shape[2]):
             raise DataError(f"bounds has {self.bounds.shape[1]} channels, not {values.shape[2]}.")
-        return np.clip(values, *self.bounds)
+        return values.clip(*like(values, self.bounds))
 
-    def _units(self, prediction: Prediction) -> Array | None:
+    def _units(self, prediction: Prediction) -> Any:
         """Brings channels that share a threshold to one scale, without calibration data."""
-        center = prediction.center
+        center, library = prediction.center, library_of(prediction.center)
         if not self.guarantee.joint or self.score.unitless or center.shape[2] == 1:
             return None
         if prediction.below is not None:
             # Unlike a mean, the largest does not depend on how much padding a mesh has.
-            typical = np.max if self.schema.meshes else np.mean
-            return typical(prediction.spreads, axis=(0, 2))[:, None]
+            typical = np.max if self.schema.meshes else library.mean
+            return typical(library.stack(prediction.spreads), axis=(0, 2))[:, None]
         if self.channel_units is not None and self.functional is None:
             return self.channel_units
-        size = np.ptp(center, axis=1, keepdims=True) + 1e-3 * np.abs(center).max(1, keepdims=True)
-        return np.where(size > 0, size, 1.0)
+        largest = partial(library.amax, axis=1, keepdims=True)
+        size = largest(center) + largest(-center) + 1e-3 * largest(abs(center))
+        return library.where(size > 0, size, 1.0)
 
     def misses(self, inside: Array, observed: Array, domain: Domain) -> Array:
         """`(N, cells)`: how far each function breaks the promise, from 0 to 1; NaN if unobserved.

@@ -1,9 +1,12 @@
 """Calls to a score plugin, made safe: no plugin can weaken the promise by rounding or NaN."""
 
+from typing import Any
+
 import numpy as np
 
 from cdeeponet.data.arrays import Array, first_index
 from cdeeponet.data.blocks import CACHE, row_blocks
+from cdeeponet.data.tensors import is_tensor, library_of, like
 from cdeeponet.errors import PluginError
 from cdeeponet.interfaces.score import ScoreFunction
 from cdeeponet.operators.prediction import Prediction
@@ -66,6 +69,8 @@ def ends_of(
 
     `rounding` is that of the operator.
     """
+    if is_tensor(prediction.center):
+        return _ends(score, prediction, q if is_tensor(q) else like(prediction.center, q), rounding)
     blocks = row_blocks(len(prediction.center), prediction.center[0].size, CACHE)
     if len(blocks) == 1:
         return _ends(score, prediction, q, rounding)
@@ -79,10 +84,11 @@ def ends_of(
 def _ends(
     score: ScoreFunction, prediction: Prediction, q: Array, rounding: Array | None
 ) -> tuple[Array, Array]:
-    unbounded = np.isposinf(q)
+    unbounded, where = q == np.inf, library_of(q).where
+    always = is_tensor(q)  # since a graph of tensors cannot branch on their values
     with np.errstate(over="ignore"):
-        lower, upper = score.interval(prediction, np.where(unbounded, 0.0, q))
-        size = np.abs(prediction.center)
+        lower, upper = score.interval(prediction, where(unbounded, 0.0, q))
+        size = abs(prediction.center)
         if prediction.below is not None:
             size += prediction.below + prediction.above
         if rounding is not None:
@@ -91,21 +97,21 @@ def _ends(
             lower, upper = lower - padding, upper + padding
         else:
             # Pad by 4ε(|center| + spreads + |end|): a score ≤ q then stays inside after rounding.
-            lower = lower - 4 * EPSILON * (size + np.abs(lower))
-            upper = upper + 4 * EPSILON * (size + np.abs(upper))
-    if not (lower <= upper).all():
-        if np.isnan(lower).any() or np.isnan(upper).any():
+            lower = lower - 4 * EPSILON * (size + abs(lower))
+            upper = upper + 4 * EPSILON * (size + abs(upper))
+    if always or not (lower <= upper).all():
+        if not always and (np.isnan(lower).any() or np.isnan(upper).any()):
             raise PluginError(f"The score {type(score).__name__} gave an interval with NaN ends.")
         crossed, middle = lower > upper, lower / 2 + upper / 2
-        lower, upper = np.where(crossed, middle, lower), np.where(crossed, middle, upper)
-    if unbounded.any():
-        lower, upper = np.where(unbounded, -np.inf, lower), np.where(unbounded, np.inf, upper)
+        lower, upper = where(crossed, middle, lower), where(crossed, middle, upper)
+    if always or unbounded.any():
+        lower, upper = where(unbounded, -np.inf, lower), where(unbounded, np.inf, upper)
     return lower, upper
 
 
-def single_precision_padding(lower: Array, upper: Array, rounding: Array) -> Array:
+def single_precision_padding(lower: Array, upper: Array, rounding: Array) -> Any:
     """How far each end may move between batches, if the centre moves by `rounding`."""
-    return np.asarray(np.abs(upper - lower) * (_OF_THE_WIDTH / 2) + rounding)
+    return abs(upper - lower) * (_OF_THE_WIDTH / 2) + like(lower, rounding)
 
 
 def _read_only(values: Array) -> Array:

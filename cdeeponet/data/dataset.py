@@ -18,7 +18,7 @@ from cdeeponet.data.fidelity import cheap_fingerprints, resampled
 from cdeeponet.data.ids import named_runs, require_same_runs
 from cdeeponet.data.intake import inputs_from, labelled_from, outputs_from, require_runs_of
 from cdeeponet.data.labelled import Labelled, Labels
-from cdeeponet.data.labels import as_labels, as_weights
+from cdeeponet.data.labels import TRAINS_ONLY, as_flags, as_labels, as_weights
 from cdeeponet.data.meshes.intake import NO_PARAMETERS
 from cdeeponet.data.meshes.runs import Runs, in_one_layout
 from cdeeponet.data.names import coords_in, names_in
@@ -34,7 +34,7 @@ from cdeeponet.data.repeats import (
     typical_size,
 )
 from cdeeponet.data.schema import Schema
-from cdeeponet.data.splitting import number_by_appearance, split_in_time, split_rows
+from cdeeponet.data.splitting import number_by_appearance, split_in_time, split_rows_but
 from cdeeponet.data.stored import (
     blocks_of,
     on_disk,
@@ -69,6 +69,8 @@ class OperatorData:
             "ties" if they are independent draws. By default a band holds under both readings.
         weights: For covariate shift: how much likelier each input is among the functions to come.
         low_fidelity: Cheaper runs of the same operator, on any grid. They only ever train.
+        trains_only: True for each function that was not drawn at random, or that was looked at
+            to choose others. These never calibrate, and nor does the rest of their cluster.
 
     Arrays may come from NumPy, torch, xarray, zarr or h5py. Large ones on disk stay there. The
     names of columns and axes are kept, and a model matches later inputs with them.
@@ -88,6 +90,7 @@ class OperatorData:
         equal_inputs: str | None = None,
         weights: Any = None,
         low_fidelity: "OperatorData | None" = None,
+        trains_only: Any = None,
     ) -> None:
         title = _name_of(outputs)
         inputs, coords, outputs, mask = in_one_layout(Runs(inputs, coords, outputs, mask), cells)
@@ -129,6 +132,8 @@ class OperatorData:
         """If `split` kept equal inputs together to make this part: how many draws a typical draw
         was dealt out with, itself included. Such a part is no plain sample of ties."""
         self.weights = as_weights(weights, len(self))
+        marked = as_flags(trains_only, len(self), TRAINS_ONLY)
+        self.trains_only = np.isin(self.draws, self.draws[marked]) if marked.any() else marked
         self.evolution: Evolution | None = None
         """For data from `trajectories`."""
         self.low_fidelity = None if low_fidelity is None else _low_fidelity(low_fidelity, self)
@@ -384,7 +389,7 @@ class OperatorData:
         part._rows = self._rows[rows]
         part.query, part._outputs = self.query.take(rows), view(self._outputs, rows)
         part._mask = None if self._mask is None else view(self._mask, rows)
-        for name in ("groups", "clusters", "weights"):
+        for name in ("groups", "clusters", "weights", "trains_only"):
             if (values := getattr(self, name)) is not None:
                 setattr(part, name, values[rows])
         if not len(part):
@@ -400,7 +405,8 @@ class OperatorData:
         singly, and by default so are the functions of an input that is far more common than the
         others, since a part without it would not be like new draws. `shuffle=False` cuts in the
         order of the rows. Nothing is copied, and data on disk keeps its order. Windows of one
-        record always stay in order, and one is left out between two parts.
+        record always stay in order, and one is left out between two parts. Functions that are
+        marked `trains_only` join the first part, and the sizes count the others.
         """
         if self.evolution and self.evolution.window:
             return tuple(self[rows] for rows in split_in_time(self._rows, sizes))
@@ -409,7 +415,7 @@ class OperatorData:
             units = number_by_appearance(self._repeats.designs_but_common[self._rows])
         by_input = bool(units.max() < self.draws.max())
         try:
-            found = split_rows(units, sizes, seed, shuffle)
+            found = split_rows_but(self.trains_only, units, sizes, seed, shuffle)
         except SettingsError as error:
             raise SettingsError(f"{error} {IF_TIES}") if by_input else error from None
         parts = tuple(self[np.sort(rows) if self.on_disk else rows] for rows in found)

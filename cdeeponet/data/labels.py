@@ -9,6 +9,8 @@ from cdeeponet.data.arrays import Array, Rows, as_array, first_index, require_fi
 from cdeeponet.errors import DataError, GuaranteeError
 
 T = TypeVar("T")
+TRAINS_ONLY = "trains_only"
+"""The column of a table that marks the runs which must never calibrate."""
 
 
 def as_labels(values: Any, n: int, name: str) -> Array | None:
@@ -34,6 +36,14 @@ def as_weights(values: Any, n: int) -> Array | None:
     if (weights < 0).any():
         raise DataError(f"weights is negative at index {first_index(weights < 0)[0]}.")
     return weights
+
+
+def as_flags(values: Any, n: int, name: str) -> Array:
+    """All false without any values."""
+    flags = _each(np.asarray(False if values is None else values), n, name)
+    if flags.dtype != bool and not (flags.dtype.kind in "iuf" and np.isin(flags, (0, 1)).all()):
+        raise DataError(f"{name} must be true or false for each function.")
+    return flags.astype(bool, copy=False)
 
 
 def _each(values: Array, n: int, name: str) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.query import Query
+from cdeeponet.data.tensors import like
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,9 +17,9 @@ class Affine:
     shift: Array
     scale: Array
 
-    def __call__(self, values: Array) -> Array:
-        found = values - self.shift
-        found /= self.scale
+    def __call__(self, values: Any) -> Any:
+        found = values - like(values, self.shift)
+        found /= like(values, self.scale)
         return found
 
     @classmethod

@@ -13,6 +13,7 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.evolution import DRIVING, Evolution
 from cdeeponet.data.intake import as_frame, is_frame, labelled_from
 from cdeeponet.data.labelled import Labelled, Labels
+from cdeeponet.data.labels import TRAINS_ONLY
 from cdeeponet.data.matching import Finder, same_units, series_among
 from cdeeponet.data.meshes.layout import MeshLayout, on_mesh_of
 from cdeeponet.data.meshes.mesh import Mesh
@@ -284,7 +285,13 @@ class Schema:
     def _other_names(self) -> list[str]:
         names = self.names
         roles = (names.outputs, names.groups, names.clusters, names.weights, names.mask, names.ids)
-        return [*self.outputs.columns, *names.channels, *names.coords, *filter(None, roles)]
+        return [
+            *self.outputs.columns,
+            *names.channels,
+            *names.coords,
+            *filter(None, roles),
+            TRAINS_ONLY,
+        ]
 
     def state(self) -> dict[str, Any]:
         return {

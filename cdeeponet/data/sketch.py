@@ -81,6 +81,16 @@ class Sketch:
         traits = self.describe(query)[1]
         return traits.max(axis=1).round(6), traits[:, 0] * self.typical.scale[0]
 
+    def drawn(self, count: int, rng: np.random.Generator) -> dict[str, Array]:
+        """Made-up inputs near the middle of the reference set, by name."""
+        components = rng.uniform(-1, 1, (count, len(self.deviations))) * self.deviations
+        flat = components @ self.directions.T * self.scaling.scale + self.scaling.shift
+        parts = np.split(flat, np.cumsum([prod(shape) for shape in self.shapes.values()]), axis=1)
+        return {
+            key: own.reshape(count, *self.shapes[key])
+            for key, own in zip(self.shapes, parts, strict=False)
+        }
+
     def _describe(self, query: Query) -> tuple[Array, Array]:
         centred = query.flat()
         with np.errstate(over="ignore"):

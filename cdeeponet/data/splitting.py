@@ -58,6 +58,19 @@ def split_rows(units: Array, sizes: Sequence[float], seed: int, shuffle: bool) -
     return np.split(order, np.searchsorted(place[order], ends))[:-1]
 
 
+def split_rows_but(
+    marked: Array, units: Array, sizes: Sequence[float], seed: int, shuffle: bool
+) -> list[Array]:
+    """As `split_rows` for the units without a marked row. The others join the first part."""
+    if not marked.any():
+        return split_rows(units, sizes, seed, shuffle)
+    marked = np.isin(units, units[marked])
+    if not len(free := np.flatnonzero(~marked)):
+        raise SettingsError("Every function is marked trains_only, so none can be set aside.")
+    first, *others = split_rows(number_by_appearance(units[free]), sizes, seed, shuffle)
+    return [np.r_[free[first], np.flatnonzero(marked)], *(free[rows] for rows in others)]
+
+
 def split_in_time(places: Array, sizes: Sequence[float]) -> list[Array]:
     """The rows of consecutive parts. Each but the last gives up its latest row, as a gap."""
     order = np.argsort(places)

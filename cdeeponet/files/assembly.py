@@ -131,6 +131,8 @@ def _data(opened: Opened, pairing: Pairing, outputs: Outputs, mask: Any) -> Oper
         if key is not None:
             side = target if target.has(key) else source
             labels[role] = side.label(key)[pairing.of_side(side)]
+    if (marked := source.marked_to_train()[ours] | target.marked_to_train()[theirs]).any():
+        labels["trains_only"] = marked
     if is_by_point(coords, labelled.values.shape):
         values = np.where(True if mask is None else mask, labelled.values, np.nan)
         inputs, coords, values, labels = regroup(inputs, coords, values, labels)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from cdeeponet.data.dataset import OperatorData
 from cdeeponet.data.evolution import Evolution
 from cdeeponet.data.labelled import Labels
+from cdeeponet.data.labels import TRAINS_ONLY
 from cdeeponet.data.matching import listed
 from cdeeponet.data.meshes.intake import NO_PARAMETERS
 from cdeeponet.data.meshes.layout import times_in_words
@@ -26,6 +27,9 @@ def of_reading(
     for role in ("mask", "groups", "clusters", "weights"):
         if key := getattr(names, role):
             lines[role.capitalize()] = key
+    if marked := int(data.trains_only.sum()):
+        lines["Only to train"] = f"{marked} runs, by the column {TRAINS_ONLY}"
+        unused = {name: why for name, why in unused.items() if name != TRAINS_ONLY}
     if unused:
         lines["Not used"] = with_reasons(unused)
     if left_out := pairing.left_out():

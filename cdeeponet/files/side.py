@@ -81,6 +81,9 @@ class Side(ABC):
     def marked_as_failed(self) -> Array:
         return np.zeros(len(self), dtype=bool)
 
+    def marked_to_train(self) -> Array:
+        return np.zeros(len(self), dtype=bool)
+
     @property
     @abstractmethod
     def input_keys(self) -> tuple[str, ...]: ...

@@ -10,6 +10,7 @@ _EXTRAS = {
     "hdf5": "h5py",
     "meshes": "vtk",
     "netcdf": "xarray h5netcdf h5py netCDF4 cftime",
+    "onnx": "onnx onnxruntime onnxscript",
     "tables": "pyarrow python-calamine xlsxwriter",
 }
 

@@ -15,6 +15,7 @@ from cdeeponet.data.query import SINGLE, Query, Shapes
 from cdeeponet.data.scaling import Affine
 from cdeeponet.errors import DataError, FileError
 from cdeeponet.interfaces.batch import Batch, MeshPlaces, Points
+from cdeeponet.operators.operator import Tensors
 from cdeeponet.operators.prediction import Prediction
 
 _OF_A_ZERO_CHANNEL = 1e-3
@@ -81,6 +82,15 @@ class Normaliser:
             features = torch.from_numpy(values)
         inputs = torch.from_numpy(self.inputs(query.flat()))
         return Batch(inputs, self.shapes, self._points(query.domain), self.channels, features)
+
+    def batch_of_tensors(self, inputs: Tensors, domain: Domain, base: Prediction | None) -> Batch:
+        """As `batch`, but differentiable."""
+        flat = torch.cat([inputs[key].reshape(len(inputs[key]), -1) for key in self.shapes], dim=1)
+        features = None
+        if base and self.base:
+            parts: Any = [base.center[..., None], base.error_features]
+            features = self.base(torch.cat([own for own in parts if own is not None], dim=-1))
+        return Batch(self.inputs(flat), self.shapes, self._points(domain), self.channels, features)
 
     def labelled(self, data: OperatorData, base: Prediction | None = None) -> Batch:
         """As `batch`, with the targets and the weights of any mask."""

@@ -3,7 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,11 +11,12 @@ from torch import Tensor
 
 from cdeeponet.data.arrays import Array, require_finite
 from cdeeponet.data.blocks import CACHE, MEDIUM, row_blocks
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query
 from cdeeponet.interfaces.batch import Batch
 from cdeeponet.networks.normaliser import Normaliser, last_axis_apart
 from cdeeponet.networks.torch_state import plain_torch
-from cdeeponet.operators.operator import Operator, checked_prediction
+from cdeeponet.operators.operator import Operator, Tensors, checked_prediction
 from cdeeponet.operators.prediction import Prediction
 
 Piece = tuple[slice, slice | Tensor]
@@ -83,6 +84,19 @@ class TensorOperator(Operator):
         """As `predict_with_features` at these of the `P` points, and meaningless at the others."""
         with plain_torch(self.device):
             return self._predict(query, features=True, only=torch.from_numpy(points))
+
+    def on_tensors(self, inputs: Tensors, domain: Domain, features: bool = False) -> Prediction:
+        base = None if self.base is None else self.base.on_tensors(inputs, domain, features=True)
+        batch = self.encoded(self.normaliser.batch_of_tensors(inputs, domain, base))
+        found: Any = [
+            own if own is None else own.cpu().double() for own in self._answer(batch, features)
+        ]
+        scale, shift = map(
+            torch.tensor, (self.normaliser.targets.scale, self.normaliser.targets.shift)
+        )
+        center, *spreads = (own if own is None else own * scale for own in found[:3])
+        center = center + (shift if base is None else base.center)
+        return Prediction(center, spreads[0], spreads[1], found[3]).floored()
 
     def _predict(self, query: Query, features: bool, only: Tensor | None = None) -> Prediction:
         self.normaliser.require_fitting(query)

@@ -24,8 +24,11 @@ def choose_device(name: str | None) -> torch.device:
 
 
 @contextmanager
-def plain_torch(device: torch.device, gradients: bool = False) -> Iterator[None]:
-    """Sets aside the caller's default device, autocast, inference mode and coarse products."""
+def plain_torch(
+    device: torch.device, gradients: bool = False, for_a_band: bool = False
+) -> Iterator[None]:
+    """Sets aside the caller's default device, autocast and inference mode. So it does coarse
+    products, unless the gradients are for training."""
     with ExitStack() as stack:
         if torch.is_inference_mode_enabled():
             stack.enter_context(torch.inference_mode(False))
@@ -34,7 +37,7 @@ def plain_torch(device: torch.device, gradients: bool = False) -> Iterator[None]
             stack.enter_context(torch.autocast(device.type, enabled=False))
         if torch.get_default_device().type != "cpu":  # only then, since it slows every call
             stack.enter_context(torch.device("cpu"))
-        if not gradients:  # a band is padded for the rounding of plain float32, and no more
+        if for_a_band or not gradients:  # a band is padded for plain float32, and no more
             _without_coarse_products(stack, device)
         if device.type == "cuda":
             stack.enter_context(torch.cuda.device(device))

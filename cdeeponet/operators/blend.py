@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, Self
 
-import numpy as np
-
 from cdeeponet.data.arrays import as_array
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query
+from cdeeponet.data.tensors import library_of, like
 from cdeeponet.errors import DataError
-from cdeeponet.operators.operator import Operator, checked_prediction
+from cdeeponet.operators.operator import Operator, Tensors, checked_prediction
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
 
@@ -39,21 +39,27 @@ class Blend(Operator):
     def predict_with_features(self, query: Query) -> Prediction:
         return self.combine([checked_prediction(part, query, features=True) for part in self.parts])
 
+    def on_tensors(self, inputs: Tensors, domain: Domain, features: bool = False) -> Prediction:
+        found = [part.on_tensors(inputs, domain, features) for part in self.parts]
+        return self.combine(found) if features else Prediction(self._center(found))
+
     def combine(self, predictions: list[Prediction]) -> Prediction:
         """The blend's prediction with error features, from that of each part."""
+        library = library_of(predictions[0].center)
         found = [own.error_features for own in predictions if own.error_features is not None]
         for own in predictions:
             if own.below is not None:
-                found.append(np.log(own.below + own.above)[..., None])
+                found.append(library.log(own.below + own.above)[..., None])
         if len(predictions) > 1:
-            gap = np.abs(predictions[0].center - predictions[1].center)
-            mean_gap = np.broadcast_to(gap.mean(axis=1, keepdims=True), gap.shape)
-            found.append(np.sqrt(np.stack([gap, mean_gap], axis=-1)))
-        features = np.concatenate(found, axis=-1) if found else None
+            gap = abs(predictions[0].center - predictions[1].center) + 1e-300  # for its gradient
+            mean_gap = library.broadcast_to(gap.mean(axis=1, keepdims=True), gap.shape)
+            found.append(library.sqrt(library.stack([gap, mean_gap], axis=-1)))
+        features = library.concatenate(found, axis=-1) if found else None
         return Prediction(self._center(predictions), error_features=features)
 
     def _center(self, predictions: list[Prediction]) -> Any:
-        return np.einsum("mnpc,mc->npc", [own.center for own in predictions], self.weights)
+        weights = like(predictions[0].center, self.weights)
+        return sum(own.center * weight for own, weight in zip(predictions, weights, strict=True))
 
     def state(self) -> dict[str, Any]:
         return {"weights": self.weights}

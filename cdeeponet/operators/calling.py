@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cdeeponet.data.arrays import as_array
+from cdeeponet.data.tensors import library_of
 from cdeeponet.errors import DataError, SettingsError
 from cdeeponet.operators.prediction import Prediction
 
@@ -68,7 +69,7 @@ def with_channels_first(inputs: Any, grid_axes: int) -> Any:
             f"channels_first needs inputs on a grid of {grid_axes} axes, as the outputs are, with "
             f"any channels last; got shape {inputs.shape}. Do the outputs need coords=?"
         )
-    return np.moveaxis(inputs, -1, 1)
+    return library_of(inputs).moveaxis(inputs, -1, 1)
 
 
 def with_channels_last(answer: Any) -> Any:

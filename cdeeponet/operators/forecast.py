@@ -1,7 +1,8 @@
 """An operator on trajectories, which goes on from its own last states to any later time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,12 @@ from cdeeponet.data.domain import Domain
 from cdeeponet.data.evolution import DRIVING, STATE, TIME_TOLERANCE, Evolution
 from cdeeponet.data.labelled import Labels
 from cdeeponet.data.query import SINGLE, Query
+from cdeeponet.data.tensors import library_of
 from cdeeponet.errors import DataError
-from cdeeponet.operators.operator import Operator, checked_prediction
+from cdeeponet.operators.operator import Operator, Tensors, checked_prediction
 from cdeeponet.operators.prediction import Prediction
+
+Leg = Callable[[Tensors, Domain], Prediction]
 
 
 class Forecast(Operator):
@@ -39,30 +43,40 @@ class Forecast(Operator):
     def natural_score(self) -> str | None:
         return self.parts[0].natural_score
 
+    def on_tensors(self, inputs: Tensors, domain: Domain, features: bool = False) -> Prediction:
+        return self._forecast(inputs, domain, partial(self.parts[0].on_tensors, features=features))
+
     def _predict(self, query: Query, features: bool) -> Prediction:
-        coords = query.domain.coords
+        def leg(inputs: Tensors, domain: Domain) -> Prediction:
+            if domain is query.domain:
+                return checked_prediction(self.parts[0], query, features)
+            asked = query.with_values(inputs, domain)
+            asked.outputs = Labels()
+            return checked_prediction(self.parts[0], asked, features)
+
+        return self._forecast(query.named, query.domain, leg)
+
+    def _forecast(self, inputs: Tensors, asked: Domain, leg: Leg) -> Prediction:
+        coords = asked.coords
         times, *space = coords if isinstance(coords, tuple) and coords else (coords,)
-        if not (query.domain.shared and np.ndim(times) == 1):
+        if not (asked.shared and np.ndim(times) == 1):
             raise DataError("Give the coords of trajectories as a tuple: the times, then the rest.")
         steps = self._steps_to(np.asarray(times))
-        if np.array_equal(steps, np.arange(len(self.times))) and DRIVING not in query.shapes:
-            return checked_prediction(self.parts[0], query, features)
-        if (
-            DRIVING in query.shapes
-            and query.shapes[DRIVING][0] <= self.evolution.past + steps.max()
-        ):
+        if np.array_equal(steps, np.arange(len(self.times))) and DRIVING not in inputs:
+            return leg(inputs, asked)
+        if DRIVING in inputs and inputs[DRIVING].shape[1] <= self.evolution.past + steps.max():
             raise DataError(f"The driving signal ends before the time {np.max(times):g}.")
         domain = Domain.of((self.times, *space))
-        legs = list(self._legs(query, domain, 1 + steps.max() // len(self.times), features))
+        legs = list(self._legs(dict(inputs), domain, 1 + steps.max() // len(self.times), leg))
 
         def at_times(*parts: Any) -> Any:
             if parts[0] is None:
                 return None
-            joined = np.concatenate(parts, axis=1)
-            by_time = joined.reshape(len(query), len(legs) * len(self.times), -1)
-            return by_time[:, steps].reshape(len(query), -1, *joined.shape[2:])
+            joined = library_of(parts[0]).concatenate(parts, axis=1)
+            by_time = joined.reshape(len(joined), len(legs) * len(self.times), -1)
+            return by_time[:, steps].reshape(len(joined), -1, *joined.shape[2:])
 
-        return Prediction(*map(at_times, *(vars(leg).values() for leg in legs)))
+        return Prediction(*map(at_times, *(vars(own).values() for own in legs)))
 
     def _steps_to(self, times: Array) -> Array:
         """How many states come before each of these times, after the given ones."""
@@ -78,26 +92,25 @@ class Forecast(Operator):
             raise DataError(f"The model has no state at {times[off][0]:g}. Its times are {known}.")
         return np.asarray(steps)
 
-    def _legs(
-        self, query: Query, domain: Domain, count: int, features: bool
-    ) -> Iterator[Prediction]:
-        inputs, past, length = query.named, self.evolution.past, len(self.times)
+    def _legs(self, inputs: Tensors, domain: Domain, count: int, leg: Leg) -> Iterator[Prediction]:
+        past, length = self.evolution.past, len(self.times)
         key, driving, carried = STATE if STATE in inputs else SINGLE, inputs.get(DRIVING), 0.0
+        functions, library = len(inputs[key]), library_of(inputs[key])
         for number in range(count):
             if driving is not None:
                 places = number * length + np.arange(past + length)
-                inputs[DRIVING] = driving.take(places, axis=1, mode="clip")
-            asked = query.with_values(inputs, domain)
-            asked.outputs = Labels()
-            leg = checked_prediction(self.parts[0], asked, features)
-            if leg.below is not None:
-                below, above = (side + carried for side in leg.spreads)
-                leg = replace(leg, below=below, above=above)
+                inputs[DRIVING] = driving[:, places.clip(max=driving.shape[1] - 1)]
+            found = leg(inputs, domain)
+            if found.below is not None:
+                below, above = (side + carried for side in found.spreads)
+                found = replace(found, below=below, above=above)
                 carried = ((below + above) / 2)[:, -domain.size // length :].mean(1, keepdims=True)
-            yield leg
-            given = inputs[key].reshape(len(query), past, -1)
-            history = np.concatenate([given, leg.center.reshape(len(query), length, -1)], axis=1)
-            inputs[key] = history[:, -past:].reshape(inputs[key].shape)
+            yield found
+            states = (
+                inputs[key].reshape(functions, past, -1),
+                found.center.reshape(functions, length, -1),
+            )
+            inputs[key] = library.concatenate(states, axis=1)[:, -past:].reshape(inputs[key].shape)
 
     def state(self) -> dict[str, Any]:
         return {"evolution": self.evolution.state(), "times": self.times}

@@ -11,10 +11,14 @@ import numpy as np
 from cdeeponet.data.arrays import Array, require_finite
 from cdeeponet.data.blocks import MEDIUM
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query
-from cdeeponet.errors import GuaranteeError, PluginError
+from cdeeponet.errors import GuaranteeError, PluginError, SettingsError
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
+
+Tensors = dict[str, Any]
+"""The inputs of some functions, named and shaped as in `Query.named`."""
 
 
 class Operator(ABC):
@@ -59,6 +63,14 @@ class Operator(ABC):
         """As `predict`, with any `error_features` from which a head can learn a spread."""
         return self.predict(query)
 
+    def on_tensors(self, inputs: Tensors, domain: Domain, features: bool = False) -> Prediction:
+        """As `predict` on a shared grid, but differentiable: for `to_torch` and `export`.
+
+        It takes and gives float64 tensors on the CPU, and must not branch on their values.
+        Raises `SettingsError` for an operator that cannot.
+        """
+        raise SettingsError(f"{type(self).__name__} does not compute in torch.")
+
     @property
     def looks_across_points(self) -> bool:
         """Whether its value at one point depends on which other points are asked for."""
@@ -94,7 +106,8 @@ class Operator(ABC):
         return [self]
 
     def unseen(self, data: OperatorData) -> OperatorData:
-        """Those of these functions that played no part in training, and so may calibrate.
+        """Those of these functions that played no part in training and are not marked
+        `trains_only`, and so may calibrate.
 
         Raises `GuaranteeError` if there are none, or if it cannot tell which they are.
         """
@@ -109,7 +122,9 @@ class Operator(ABC):
                 "Some of these functions were used in training, and those with equal inputs can "
                 "be told apart only by their rows. Keep the rows as they were in training."
             )
-        return data[~trained] if trained.any() else data
+        if (barred := trained | data.trains_only).all():
+            raise GuaranteeError("Those functions that did not train are marked trains_only.")
+        return data[~barred] if barred.any() else data
 
     def having_seen(self, *fingerprints: Array) -> Self:
         """A shallow copy that counts these functions as seen in training too."""

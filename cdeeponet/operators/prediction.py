@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdeeponet.data.arrays import Array, Rows
+from cdeeponet.data.tensors import is_tensor, library_of
 from cdeeponet.errors import SettingsError
 
 
@@ -52,11 +53,14 @@ class Prediction:
         if self.below is None:
             return self
         below, above = self.spreads
-        largest = max(self.center.max(), -self.center.min()) + below.max() + above.max()
-        if min(below.min(), above.min()) > 1e-12 * largest + 1e-150:  # usual, and much quicker
+        if not is_tensor(below) and self._is_clear_of_the_floor():  # usual, and much quicker
             return self
-        size = (np.abs(self.center) + below + above).max(axis=1, keepdims=True)
-        floor = 1e-12 * size + 1e-150
-        return Prediction(
-            self.center, np.maximum(below, floor), np.maximum(above, floor), self.error_features
-        )
+        library = library_of(below)
+        size = library.amax(abs(self.center) + below + above, axis=1, keepdims=True)
+        below, above = (library.maximum(side, 1e-12 * size + 1e-150) for side in (below, above))
+        return Prediction(self.center, below, above, self.error_features)
+
+    def _is_clear_of_the_floor(self) -> bool:
+        below, above = self.spreads
+        largest = max(self.center.max(), -self.center.min()) + below.max() + above.max()
+        return bool(min(below.min(), above.min()) > 1e-12 * largest + 1e-150)

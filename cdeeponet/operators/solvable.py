@@ -3,12 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from cdeeponet.data.arrays import Array
 from cdeeponet.data.dataset import OperatorData
+from cdeeponet.data.domain import Domain
 from cdeeponet.data.query import Query
-from cdeeponet.operators.operator import Operator
+from cdeeponet.errors import SettingsError
+from cdeeponet.operators.operator import Operator, Tensors
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +25,7 @@ class Regression:
     """`(P, c)`: the usual size of an error in Y, which `solved_for` leaves as it was."""
     outputs: Callable[[Array], Array]
     """From `(N, P, c)` values like those of Y to the data's units. It must be increasing, and
-    reach every real number."""
+    reach every real number. For `to_torch` it must take tensors too."""
 
 
 class Solvable(Operator):
@@ -52,3 +54,7 @@ class Solvable(Operator):
     def covariances(self, query: Query) -> Iterator[tuple[Array, Array]]:
         """For each regression: the `(N, m)` kernel between these functions and those that were
         solved for, and the `(N,)` kernel of each with itself, with the ridge."""
+
+    def covariances_on_tensors(self, inputs: Tensors, domain: Domain) -> Iterator[tuple[Any, Any]]:
+        """As `covariances`, in the manner of `on_tensors`."""
+        raise SettingsError(f"{type(self).__name__} does not compute its covariances in torch.")

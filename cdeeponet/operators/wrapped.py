@@ -13,14 +13,14 @@ from cdeeponet.data.blocks import LARGE, LARGEST, row_blocks
 from cdeeponet.data.domain import Domain
 from cdeeponet.data.intake import inputs_from
 from cdeeponet.data.meshes.intake import NO_PARAMETERS
-from cdeeponet.data.query import Query
+from cdeeponet.data.query import SINGLE, Query
 from cdeeponet.data.repeats import Repeats
 from cdeeponet.data.schema import Schema
 from cdeeponet.data.sketch import Sketch
 from cdeeponet.errors import SettingsError
 from cdeeponet.operators.answers import as_prediction, in_order_of_outputs
 from cdeeponet.operators.calling import coords_passing, with_channels_first, with_channels_last
-from cdeeponet.operators.operator import Operator
+from cdeeponet.operators.operator import Operator, Tensors
 from cdeeponet.operators.origin import Origin
 from cdeeponet.operators.prediction import Prediction
 
@@ -83,6 +83,17 @@ class Wrapped(Operator):
         if self.channels_first:
             answer = with_channels_last(answer)
         return as_prediction(answer, query, self.quantiles)
+
+    def on_tensors(self, inputs: Tensors, domain: Domain, features: bool = False) -> Prediction:
+        if not self.is_module:
+            raise SettingsError("A wrapped function does not compute in torch. Wrap a module.")
+        from cdeeponet.operators.torch_module import call_module, prediction_of_tensors
+
+        given = inputs.get(SINGLE, inputs)
+        if self.channels_first:
+            given = with_channels_first(given, len(domain.shape))
+        answer = call_module(self.model, self._coords_passing, given, domain.points[0])
+        return prediction_of_tensors(answer, domain.size, self.quantiles, self.channels_first)
 
     def state(self) -> dict[str, Any]:
         return {

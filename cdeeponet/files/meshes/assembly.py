@@ -87,6 +87,7 @@ def _data(study: Study) -> OperatorData:
         mask=derived(lambda part: ~np.isnan(part), [outputs]) if has_gaps else None,
         equal_inputs=options.equal_inputs or (schema.equal_inputs if schema else None),
         low_fidelity=options.low_fidelity,
+        trains_only=study.marked_to_train(),
         **study.labels(),
     )
 

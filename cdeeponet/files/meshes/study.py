@@ -172,6 +172,9 @@ class Study:
             offer.add(SOLE if is_single else key, values)
         return offer
 
+    def marked_to_train(self) -> Any:
+        return self.design.side.marked_to_train()[self._rows] if self.design else None
+
     def labels(self) -> dict[str, Any]:
         """The groups, clusters and weights that were asked for."""
         found = {}

@@ -42,8 +42,8 @@ def write_csv(path: Path, band: Band, more: dict[str, Any]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         for number, frame in enumerate(_frames(band, more)):
             texts = [name for name, column in frame.items() if column.dtype.kind not in "biuf"]
-            frame[texts] = frame[texts].map(_as_text)
-            frame.to_csv(file, header=not number and list(map(_as_text, frame)), index=False)
+            frame[texts] = frame[texts].map(as_text)
+            frame.to_csv(file, header=not number and list(map(as_text, frame)), index=False)
 
 
 def write_parquet(path: Path, band: Band, more: dict[str, Any]) -> None:
@@ -156,6 +156,6 @@ def _write_string(sheet: Any, row: int, column: int, *text_and_format: Any) -> A
     return sheet.write_string(row, column, *text_and_format)
 
 
-def _as_text(cell: Any) -> str:
+def as_text(cell: Any) -> str:
     """So that a spreadsheet does not run it as a formula."""
     return f"'{cell}" if str(cell).lstrip().startswith(("=", "+", "-", "@")) else str(cell)

@@ -96,14 +96,20 @@ class TableSide(Side):
         return np.array(self.runs.one_row_each.labels(name).tolist())
 
     def marked_as_failed(self) -> Array:
-        """In a long table, by any of its rows."""
-        failed = np.zeros(len(self), dtype=bool)
-        for status in self.roles.status.values():
-            flags, pivot = status.failed, self.runs.pivot
-            failed |= (
+        return self._runs_with([status.failed for status in self.roles.status.values()])
+
+    def marked_to_train(self) -> Array:
+        marks = (status.trains_only for status in self.roles.status.values())
+        return self._runs_with([flags for flags in marks if flags is not None])
+
+    def _runs_with(self, marks: list[Array]) -> Array:
+        """Whether any of these flags holds for each run; in a long table, for any of its rows."""
+        found, pivot = np.zeros(len(self), dtype=bool), self.runs.pivot
+        for flags in marks:
+            found |= (
                 flags if pivot is None else (pivot(flags) == 1).reshape(len(self), -1).any(axis=1)
             )
-        return failed
+        return found
 
     @property
     def input_keys(self) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Columns that say which runs failed."""
+"""Columns that say which runs failed, and which may only train."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdeeponet.data.arrays import Array
+from cdeeponet.data.labels import TRAINS_ONLY
 from cdeeponet.data.matching import folded, listed
 from cdeeponet.data.tables.cells import Kind
 from cdeeponet.data.tables.table import Table
@@ -20,17 +21,24 @@ _FAILURES = re.compile(
     r"|no?|f(alse)?"
 )
 
+_NO = ("0", "0.0", "no", "false")
+
 
 @dataclass(frozen=True, eq=False)
 class Status:
     failed: Array
     """For each row. Where its meaning is in doubt, a run stays: that can only widen the band."""
     remark: str = "says which runs failed"
+    trains_only: Array | None = None
 
 
 def status_in(table: Table, name: str) -> Status | None:
     """None for a column that is about something else."""
     header, kind = folded(name), table.kinds[name]
+    if header.replace(" ", "_") == TRAINS_ONLY:
+        cells = table.columns[name].astype(object)
+        says_no = cells.isna() | cells.map(folded).isin(_NO)
+        return Status(np.zeros(len(table), dtype=bool), "", ~says_no.to_numpy())
     if kind is Kind.CATEGORIES:
         return _in_words(table, name)
     if kind is not Kind.NUMBERS or table.columns[name].dtype.kind not in "biuf":

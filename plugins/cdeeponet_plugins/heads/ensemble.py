@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import torch
 from pydantic import Field
 
 import cdeeponet as cd
@@ -80,6 +81,15 @@ class EnsembleOperator(cd.Operator):
         center = members.mean(axis=0)
         spread = np.hypot(_root_mean_square(members - center, 0), self.noise)
         return cd.Prediction(center, spread, spread)
+
+    def on_tensors(
+        self, inputs: toolkit.Tensors, domain: cd.Domain, features: bool = False
+    ) -> cd.Prediction:
+        members: Any = [part.on_tensors(inputs, domain).center for part in self.parts]
+        center: Any = torch.stack(members).mean(0)
+        squares = (torch.stack(members) - center).square().mean(0) + torch.tensor(self.noise**2)
+        spread: Any = squares.clamp_min(1e-300).sqrt()
+        return cd.Prediction(center, spread, spread).floored()
 
     def state(self) -> dict[str, Any]:
         return {"noise": self.noise}

@@ -62,7 +62,7 @@ class BranchAndTrunk(Network):
         output = combine(coefficients, self._basis(points.distinct, False), points) + self.bias
         changes = combine(coefficients[:, :, :1], self._basis(points.distinct, True), points)
         squares = changes.square().split(2, dim=3)  # for each axis
-        return output, reduce(torch.add, squares).sqrt_().sqrt_()
+        return output, reduce(torch.add, squares).clamp_min(1e-36).sqrt().sqrt()
 
     def _basis(self, coords: Tensor, differences: bool) -> Tensor:
         """The trunk, or the centre's first and second differences along each axis. Once the

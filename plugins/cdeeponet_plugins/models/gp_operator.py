@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,7 +13,7 @@ from cdeeponet import toolkit
 from cdeeponet_plugins.models.covariance import Covariance, exact_factor_of, factor_of
 from cdeeponet_plugins.models.output_warp import OutputWarp
 from cdeeponet_plugins.models.parameters import bounded, standardised
-from cdeeponet_plugins.models.solved_operator import SolvedOperator
+from cdeeponet_plugins.models.solved_operator import KernelSolution
 
 MOST_CHANNELS = 128
 NEIGHBOURS = 192
@@ -27,7 +26,7 @@ def features_of(facts: cd.Facts, parameters: Tensor) -> Tensor:
     return torch.cat([standardised(facts, parameters), sizes], dim=1)
 
 
-class GPOperator(SolvedOperator, toolkit.Solvable):
+class GPOperator(KernelSolution):
     """A solved Gaussian process for each channel, of its values or of a warp of them."""
 
     channels_apart = True
@@ -109,21 +108,20 @@ class GPOperator(SolvedOperator, toolkit.Solvable):
                 partial(self._outputs, channel),
             )
 
-    def covariances(self, query: cd.Query) -> Iterator[tuple[cd.Array, cd.Array]]:
-        x = self.encoded(self.normaliser.batch(query)).inputs
+    def kernel_rows(self, x: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         for kernel, solved in zip(self.kernels, self.facts["solved"], strict=True):
-            between = kernel(x, self.facts["centres"]) * solved
-            yield between.cpu().numpy(), kernel.variance(x).cpu().numpy()
+            yield kernel(x, self.facts["centres"]) * solved, kernel.variance(x)
 
     @cached_property
     def _whole_factors(self) -> list[cd.Array]:
         pairs = zip(self.kernels, self.facts["solved"], strict=True)
         return [_factor(kernel, self.facts["centres"], own).cpu().numpy() for kernel, own in pairs]
 
-    def _outputs(self, channel: int, values: cd.Array) -> cd.Array:
-        field = torch.from_numpy(values).to(self.device) + self.facts["mean"][:, channel, None]
-        found = self.warp.channel(channel).inverse(field).cpu().numpy()
-        return np.asarray(found * self.normaliser.targets.scale[channel])
+    def _outputs(self, channel: int, values: Any) -> Any:
+        field = torch.as_tensor(values, device=self.device) + self.facts["mean"][:, channel, None]
+        scale = float(self.normaliser.targets.scale[channel])
+        found = self.warp.channel(channel).inverse(field).cpu() * scale
+        return found if isinstance(values, Tensor) else found.numpy()
 
     @classmethod
     def restore(cls, state: dict[str, Any], parts: list[cd.Operator], device: str | None) -> Self:

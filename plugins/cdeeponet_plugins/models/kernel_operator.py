@@ -12,13 +12,13 @@ import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet_plugins.models import ridge
 from cdeeponet_plugins.models.covariance import exact_factor_of
-from cdeeponet_plugins.models.solved_operator import SolvedOperator
+from cdeeponet_plugins.models.solved_operator import KernelSolution
 
 _LEAST_RIDGE = 1e-13
 """As a share of the prior variance, for a Cholesky factor to exist."""
 
 
-class KernelOperator(SolvedOperator, toolkit.Solvable):
+class KernelOperator(KernelSolution):
     """A solved kernel ridge regression: a weighted sum of kernels at the training inputs."""
 
     def encoded(self, batch: cd.Batch) -> cd.Batch:
@@ -57,17 +57,24 @@ class KernelOperator(SolvedOperator, toolkit.Solvable):
     def regressions(self) -> Iterator[toolkit.Regression]:
         mean, typical = (own.cpu().numpy() for own in self.facts["per_point"].chunk(2, dim=1))
         scaling = self.normaliser.targets
+
+        def outputs(values: Any) -> Any:
+            middle, scale, shift = (
+                toolkit.like(values, own) for own in (mean, scaling.scale, scaling.shift)
+            )
+            return (values + middle) * scale + shift
+
         yield toolkit.Regression(
             self._whole_factor,
             self.facts["coefficients"].unflatten(1, mean.shape).cpu().numpy(),
             np.exp(typical),
-            lambda values: (values + mean) * scaling.scale + scaling.shift,
+            outputs,
         )
 
-    def covariances(self, query: cd.Query) -> Iterator[tuple[cd.Array, cd.Array]]:
-        facts, x = self.facts, self.encoded(self.normaliser.batch(query)).inputs
+    def kernel_rows(self, x: torch.Tensor) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        facts = self.facts
         prior = ridge.prior_variance(x, facts["shape"]) + facts["ridge"]
-        yield ridge.gram(x, facts["centres"], facts["shape"]).cpu().numpy(), prior.cpu().numpy()
+        yield ridge.gram(x, facts["centres"], facts["shape"]), prior
 
     @cached_property
     def _whole_factor(self) -> cd.Array:

@@ -101,5 +101,6 @@ def bounded(facts: cd.Facts, parameters: Tensor) -> Tensor:
 def _with_logarithms(facts: cd.Facts, parameters: Tensor) -> Tensor:
     """Below `least` the logarithm goes on as its tangent, or a run near zero would be far away."""
     chosen, least = bounded(facts, parameters), facts["least"]
-    inner = chosen.maximum(least)
-    return torch.where(least > 0, inner.log() + (chosen - inner) / least, chosen)
+    knee = least.where(least > 0, 1)  # a branch that is not taken must still have a gradient
+    inner = chosen.maximum(knee)
+    return torch.where(least > 0, inner.log() + (chosen - inner) / knee, chosen)

@@ -30,8 +30,8 @@ def _refined(fields: Tensor, axis: int, factor: int, wraps: bool) -> Tensor:
     length = fields.shape[axis]
     spectrum = torch.fft.rfft(fields, dim=axis, norm="forward")
     if length % 2 == 0:  # the highest mode has no twin on the coarse grid, but gets one
-        lower, highest = spectrum.split([length // 2, 1], dim=axis)
-        spectrum = torch.cat([lower, highest / 2], dim=axis)
+        shares = fields.new_tensor([1.0] * (length // 2) + [0.5])
+        spectrum = spectrum * shares.view(-1, *[1] * (fields.ndim - 1 - axis))
     fine: Tensor = torch.fft.irfft(spectrum, factor * length, dim=axis, norm="forward")
     if wraps:
         return torch.cat([fine, fine.narrow(axis, 0, 1)], dim=axis)

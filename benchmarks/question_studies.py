@@ -1,0 +1,69 @@
+"""Small simulators for `questions.py`. Each takes rows of the unit cube."""
+
+import numpy as np
+
+TIMES = np.linspace(0, 1, 40)
+
+
+def _between(cube, *ranges):
+    low, high = np.transpose(ranges)
+    return (low + cube * (high - low)).T
+
+
+def ishigami(cube):
+    x = np.pi * (2 * cube.T - 1)
+    return np.sin(x[0]) + 7 * np.sin(x[1]) ** 2 + 0.1 * x[2] ** 4 * np.sin(x[0])
+
+
+def ishigami_indices():
+    """The first and the total ones, in closed form."""
+    first, second = (1 + 0.1 * np.pi**4 / 5) ** 2 / 2, 49 / 8
+    joint = 0.01 * np.pi**8 * (1 / 18 - 1 / 50)
+    return np.array([[first, second, 0], [first + joint, second, joint]]) / (first + second + joint)
+
+
+def beam(cube):
+    """The deflection of a cantilever under two loads."""
+    width, height, across, down = _between(cube, (2, 3), (3, 4), (300, 700), (800, 1200))
+    return 0.14 / (width * height) * np.hypot(down / height**2, across / width**2)
+
+
+def echoes(cube):
+    """Four damped pulses, each with its own height, delay and width."""
+    found = np.zeros((len(cube), len(TIMES)))
+    for number, own in enumerate(np.hsplit(cube, 4)):
+        start = 0.1 + 0.22 * number
+        height, delay, width = _between(own, (0.5, 1.5), (start, start + 0.1), (0.06, 0.12))
+        found += height[:, None] * np.exp(-(((TIMES - delay[:, None]) / width[:, None]) ** 2))
+    return found
+
+
+def resonance(cube):
+    """The amplitude of a driven oscillator."""
+    frequency, damping = _between(cube, (0.2, 2), (0.08, 0.4))
+    return 1 / np.hypot(1 - frequency**2, 2 * damping * frequency)
+
+
+def reactor(cube):
+    """The yield of the middle of two reactions in series, against time."""
+    first, second, heat = _between(cube, (1, 10), (0.3, 0.9), (0, 1.5))
+    first, second = (first * np.exp(heat))[:, None], (second * np.exp(heat / 2))[:, None] / 2
+    return first / (first - second) * (np.exp(-second * TIMES) - np.exp(-first * TIMES))
+
+
+def circuit(cube):
+    """The midpoint voltage of a push-pull amplifier without a transformer."""
+    b1, b2, f, c1, c2, gain = _between(
+        cube, (50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300)
+    )
+    base, load = 12 * b2 / (b1 + b2), gain * (c2 + 9)
+    return ((base + 0.74) * load + 11.35 * f + 0.74 * f * load / c1) / (load + f)
+
+
+def front(cube):
+    """A curved front between two states."""
+    x, y, z = cube.T
+    return np.tanh(6 * (x + 0.5 * y**2 + 0.3 * np.sin(3 * z) - 1))
+
+
+DIMENSIONS = {ishigami: 3, beam: 4, echoes: 12, resonance: 2, reactor: 3, circuit: 6, front: 3}

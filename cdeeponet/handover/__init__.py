@@ -1,0 +1,1 @@
+"""A calibrated model as a torch module, and as an ONNX file."""

@@ -1,0 +1,103 @@
+"""A calibrated model as an ONNX file."""
+
+import json
+import re
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from cdeeponet.conformal.calibrated import Calibrated
+from cdeeponet.errors import FileError
+from cdeeponet.files.kinds import ONNX
+from cdeeponet.files.variable import library
+from cdeeponet.handover.module import BandModule
+from cdeeponet.handover.tracing import graph_for_one_function
+from cdeeponet.paths import PathLike, replacing
+from cdeeponet.storage.model_file import load
+
+ENDS = ["center", "lower", "upper"]
+_RUNS = "functions"
+_LIMITS = (
+    "The promise is for inputs that are drawn like the calibration inputs. This file does not "
+    "flag others, and an optimum that was searched for is no such input."
+)
+
+
+def export(calibrated: Calibrated, path: PathLike, alpha: float, delta: float | None) -> None:
+    if Path(path).suffix.lower() != ".onnx":
+        raise FileError(f"{path} must end in .onnx.")
+    ONNX.require_replaceable(Path(path))
+    onnx, runtime, _ = (library(name, "onnx") for name in ("onnx", "onnxruntime", "onnxscript"))
+    module = BandModule(_on_the_cpu(calibrated), alpha, delta)
+    names = dict(zip(module.shapes, _identifiers(list(module.shapes)), strict=True))
+    model = _for_any_batch(graph_for_one_function(module), module, list(names.values()))
+    model.producer_name, model.producer_version = "cdeeponet", version("cdeeponet")
+    model.doc_string = f"{module.promise} {_LIMITS}"
+    onnx.helper.set_model_props(model, _metadata(module, names, delta))
+    content = model.SerializeToString()
+
+    def in_the_runtime(inputs: dict[str, Any]) -> Any:
+        session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        return session.run(ENDS, {names[key]: own for key, own in inputs.items()})
+
+    module.require_same_band(in_the_runtime, "In ONNX Runtime")
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def _on_the_cpu(calibrated: Calibrated) -> Calibrated:
+    if all(str(getattr(own, "device", "cpu")) == "cpu" for own in calibrated.operator.components):
+        return calibrated
+    with tempfile.TemporaryDirectory() as folder:
+        calibrated.save(path := Path(folder, "model.zarr.zip"))
+        return load(path, device="cpu")
+
+
+def _identifiers(keys: list[str]) -> list[str]:
+    """Names that ONNX allows, and that differ from each other and from the outputs'."""
+    found: list[str] = []
+    for key in keys:
+        name = re.sub(r"\W|^(?=\d)", "_", key, flags=re.ASCII)
+        while name in (*found, *ENDS):
+            name += "_"
+        found.append(name)
+    return found
+
+
+def _for_any_batch(one: Any, module: BandModule, names: list[str]) -> Any:
+    """Around the model for one function, a loop over the rows. No band then depends on others."""
+    from onnx import TensorProto, compose, helper
+
+    def declared(name: str, shape: tuple[int, ...]) -> Any:
+        return helper.make_tensor_value_info(name, TensorProto.DOUBLE, [_RUNS, *shape])
+
+    body = compose.add_prefix_graph(one.graph, "one/")
+    loop = helper.make_node("Scan", names, ENDS, body=body, num_scan_inputs=len(names))
+    graph = helper.make_graph(
+        [loop],
+        "band",
+        list(map(declared, names, module.shapes.values())),
+        [declared(name, module.band.center.shape[1:]) for name in ENDS],
+    )
+    return helper.make_model(graph, opset_imports=one.opset_import, ir_version=one.ir_version)
+
+
+def _metadata(module: BandModule, names: dict[str, str], delta: float | None) -> dict[str, str]:
+    band, labels = module.band, module.calibrated.schema.inputs
+    inputs = {
+        name: {
+            "name": key,
+            "columns": module.columns.get(key, []),
+            "units": labels[key].units if key in labels else {},
+        }
+        for key, name in names.items()
+    }
+    outputs = {"name": band.names.outputs, "channels": band.names.channels}
+    places = band.domain.axes or band.domain.points[0].T
+    coords = {"names": band.names.coords, "grid": band.domain.axes is not None}
+    coords["values"] = [own.tolist() for own in places] if band.domain.shape else []  # type: ignore[assignment]
+    described = {"inputs": inputs, "outputs": outputs, "units": band.names.units, "coords": coords}
+    found = {key: json.dumps(value) for key, value in described.items()}
+    levels = {"alpha": str(band.alpha)} | ({} if delta is None else {"delta": str(delta)})
+    return {"promise": band.promise, "limits": _LIMITS} | levels | found
