@@ -15,6 +15,8 @@ nav:
   - guarantees.md
   - points.md
   - results.md
+  - questions.md
+  - hand-over.md
   - command-line.md
   - large-jobs.md
   - plugins.md

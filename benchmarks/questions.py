@@ -25,7 +25,7 @@ from cdeeponet import questions
 warnings.simplefilter("ignore")
 QUIETLY = {"progress": False, "device": "cpu"}
 FAILURES, MEASUREMENTS, NOISE = 1000, 500, 0.1
-TUNED = [studies.resonance, studies.reactor, studies.circuit, studies.front]
+STUDIES = [studies.resonance, studies.reactor, studies.circuit, studies.front]
 FIRST_RUNS, BATCH, ROUNDS, SEEDS = 40, 20, 4, 4
 
 
@@ -65,7 +65,7 @@ def sobol():
 @cache
 def beam_surrogate(quality):
     if quality == "good":
-        return cd.fit_and_calibrate(random_runs(studies.beam, 60, 0), **QUIETLY)
+        return cd.fit_and_calibrate(random_runs(studies.beam, 60, 0), "gp", "point", **QUIETLY)
     wrong = cd.wrap(lambda cube: studies.beam(cube[:, ::-1]))
     return cd.calibrate(wrong, random_runs(studies.beam, 60, 0))
 
@@ -166,11 +166,11 @@ def at_random(study, count, seed):
     return score_of(study, random_runs(study, count, seed))[1]
 
 
-def suggestions(chosen=None):
+def suggestions():
     """The random runs that reach the same score, from a curve through their geometric means."""
     spent, ratios = FIRST_RUNS + ROUNDS * BATCH, []
     sizes = [spent * share // 4 for share in (3, 4, 6, 8, 12, 16)]
-    for study in chosen or studies.UNTUNED:
+    for study in STUDIES:
         ours = np.log(
             in_parallel(with_suggestions, [(study, seed) for seed in range(SEEDS)])
         ).mean()

@@ -1,4 +1,4 @@
-"""What the built-in models and heads are made of, for plugins that need the same.
+"""What the built-in models and heads and the questions are made of, for plugins that need the same.
 
 A simple plugin needs none of it. Importing it loads torch.
 """

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import cdeeponet as cd
-from cdeeponet import studies, testing, toolkit
+from cdeeponet import questions, studies, testing, toolkit
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = {
@@ -49,7 +49,9 @@ def test_a_tutorial_shows_the_whole_of_its_example_package(page, package):
         assert file.read_text() in shown, file
 
 
-@pytest.mark.parametrize("module", [cd, toolkit, studies, testing], ids=lambda m: m.__name__)
+@pytest.mark.parametrize(
+    "module", [cd, questions, toolkit, studies, testing], ids=lambda m: m.__name__
+)
 def test_the_api_reference_has_exactly_the_public_names(module):
     sections = re.split(r"^## ", (ROOT / "docs/api.md").read_text(), flags=re.MULTILINE)
     (section,) = (own for own in sections if own.startswith(f"`{module.__name__}`\n"))

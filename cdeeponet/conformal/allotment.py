@@ -24,6 +24,8 @@ _RISK = 1e-3
 
 @dataclass(frozen=True)
 class Allotment:
+    """How runs are shared out between training and calibration, for a level."""
+
     alpha: float
     delta: float | None
     averaged: bool

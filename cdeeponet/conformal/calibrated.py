@@ -277,7 +277,8 @@ class Calibrated:
 
     def to_torch(self, alpha: float = 0.05, delta: float | None = None) -> Any:
         """A differentiable torch module from inputs to `(center, lower, upper)` on the model's
-        grid, all in the data's own units. See `BandModule`.
+        grid, all in the data's own units. It takes a tensor with a row for each function, or a
+        dict of those, and has the attributes `shapes`, `columns` and `promise`.
 
         Raises `GuaranteeError` for a model that cannot keep its promise in that form.
         """

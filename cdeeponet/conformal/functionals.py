@@ -23,6 +23,8 @@ NAMES = {"max": "maximum", "min": "minimum", "mean": "mean", "integral": "integr
 
 @dataclass(frozen=True, eq=False)
 class Functional:
+    """What `functional=` stands for."""
+
     rule: str | Array | Callable[[Array], Any]
     """A name, a weight for each point, or a function of an array shaped like the outputs."""
     observed: Array | None = None

@@ -7,7 +7,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from cdeeponet.conformal.calibrated import Calibrated
+from cdeeponet.data.arrays import Array
 from cdeeponet.errors import FileError
 from cdeeponet.files.kinds import ONNX
 from cdeeponet.files.variable import library
@@ -31,19 +34,21 @@ def export(calibrated: Calibrated, path: PathLike, alpha: float, delta: float | 
     onnx, runtime, _ = (library(name, "onnx") for name in ("onnx", "onnxruntime", "onnxscript"))
     module = BandModule(_on_the_cpu(calibrated), alpha, delta)
     names = dict(zip(module.shapes, _identifiers(list(module.shapes)), strict=True))
-    model = _for_any_batch(graph_for_one_function(module), module, list(names.values()))
-    model.producer_name, model.producer_version = "cdeeponet", version("cdeeponet")
-    model.doc_string = f"{module.promise} {_LIMITS}"
-    onnx.helper.set_model_props(model, _metadata(module, names, delta))
-    content = model.SerializeToString()
+    one = graph_for_one_function(module)
 
     def in_the_runtime(inputs: dict[str, Any]) -> Any:
-        session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        plain = _for_any_batch(one, module, list(names.values()), np.zeros(1)).SerializeToString()
+        session = runtime.InferenceSession(plain, providers=["CPUExecutionProvider"])
         return session.run(ENDS, {names[key]: own for key, own in inputs.items()})
 
-    module.require_same_band(in_the_runtime, "In ONNX Runtime")
+    margin = module.margin_for(in_the_runtime, "In ONNX Runtime")
+    model = _for_any_batch(one, module, list(names.values()), margin)
+    model.producer_name, model.producer_version = "cdeeponet", version("cdeeponet")
+    model.doc_string = f"{module.promise} {_LIMITS}"
+    metadata = _metadata(module, names, delta) | {"margin": json.dumps(margin.tolist())}
+    onnx.helper.set_model_props(model, metadata)
     with replacing(path) as scratch:
-        scratch.write_bytes(content)
+        scratch.write_bytes(model.SerializeToString())
 
 
 def _on_the_cpu(calibrated: Calibrated) -> Calibrated:
@@ -65,20 +70,26 @@ def _identifiers(keys: list[str]) -> list[str]:
     return found
 
 
-def _for_any_batch(one: Any, module: BandModule, names: list[str]) -> Any:
+def _for_any_batch(one: Any, module: BandModule, names: list[str], margin: Array) -> Any:
     """Around the model for one function, a loop over the rows. No band then depends on others."""
-    from onnx import TensorProto, compose, helper
+    from onnx import TensorProto, compose, helper, numpy_helper
 
     def declared(name: str, shape: tuple[int, ...]) -> Any:
         return helper.make_tensor_value_info(name, TensorProto.DOUBLE, [_RUNS, *shape])
 
     body = compose.add_prefix_graph(one.graph, "one/")
-    loop = helper.make_node("Scan", names, ENDS, body=body, num_scan_inputs=len(names))
+    found = ["center", "plain/lower", "plain/upper"]
+    nodes = [
+        helper.make_node("Scan", names, found, body=body, num_scan_inputs=len(names)),
+        helper.make_node("Sub", [found[1], "plain/margin"], ["lower"]),
+        helper.make_node("Add", [found[2], "plain/margin"], ["upper"]),
+    ]
     graph = helper.make_graph(
-        [loop],
+        nodes,
         "band",
         list(map(declared, names, module.shapes.values())),
         [declared(name, module.band.center.shape[1:]) for name in ENDS],
+        [numpy_helper.from_array(margin, "plain/margin")],
     )
     return helper.make_model(graph, opset_imports=one.opset_import, ir_version=one.ir_version)
 

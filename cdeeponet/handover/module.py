@@ -14,6 +14,7 @@ from cdeeponet.conformal.online import Online
 from cdeeponet.conformal.rule import Request
 from cdeeponet.conformal.shift import Shifted
 from cdeeponet.conformal.witness import TOLERANCE
+from cdeeponet.data.arrays import Array
 from cdeeponet.data.blocks import MEDIUM, row_blocks
 from cdeeponet.data.labelled import Labelled
 from cdeeponet.data.query import SINGLE, Query
@@ -64,7 +65,8 @@ class BandModule(nn.Module):
             own.device for own in calibrated.operator.components if isinstance(own, TensorOperator)
         )
         self._device = next(devices, torch.device("cpu"))
-        self.require_same_band(lambda inputs: self(_as_tensors(inputs)), "In torch")
+        self._margin = np.zeros(1)
+        self._margin = self.margin_for(lambda inputs: self(_as_tensors(inputs)), "In torch")
 
     def forward(self, inputs: Tensor | Mapping[str, Tensor]) -> tuple[Tensor, ...]:
         named = self._checked(inputs if isinstance(inputs, Mapping) else {SINGLE: inputs})
@@ -76,10 +78,12 @@ class BandModule(nn.Module):
                     key: own[rows].to("cpu", torch.float64, copy=True) for key, own in named.items()
                 }
                 found.append(self.ends(part))
-            return tuple(torch.cat(parts).to(device) for parts in zip(*found, strict=True))
+            center, lower, upper = map(torch.cat, zip(*found, strict=True))
+            margin = torch.from_numpy(self._margin)
+            return tuple(end.to(device) for end in (center, lower - margin, upper + margin))
 
     def ends(self, inputs: Tensors) -> tuple[Tensor, ...]:
-        """`forward` without its checks, for float64 tensors on the CPU."""
+        """`forward` without its checks and its margin, for float64 tensors on the CPU."""
         model, scorer = self.calibrated, self.calibrated.scorer
         ends = model.rule.on_tensors(model.operator, scorer, self._request, inputs)
         center, lower, upper = map(torch.as_tensor, scorer.without_diverged(ends))
@@ -89,8 +93,12 @@ class BandModule(nn.Module):
         clipped: Any = map(scorer.clipped, (center, lower, upper))  # type: ignore[arg-type]
         return tuple(end.reshape(-1, *self.band.center.shape[1:]) for end in clipped)
 
-    def require_same_band(self, ends_of: Callable[[Tensors], Any], where: str) -> None:
-        """Raises `GuaranteeError` unless it gives the band of `predict` for the examples."""
+    def margin_for(self, ends_of: Callable[[Tensors], Any], where: str) -> Array:
+        """For each channel: by how much these ends must be widened to keep the promise.
+
+        That is 0 unless a closed form is so exact that rounding is a part of its error. Raises
+        `GuaranteeError` unless they are otherwise those of `predict`, for the examples' arrays.
+        """
         try:
             with torch.no_grad():
                 found = [np.asarray(own) for own in ends_of(self.examples.named)]
@@ -99,33 +107,21 @@ class BandModule(nn.Module):
         except Exception as error:
             reason = str(error).strip().partition("\n")[0]
             raise GuaranteeError(f"{where}, this model cannot be run: {reason}") from error
-        if (distance := _distance(self.band, found)) <= TOLERANCE:
-            return
-        if distance > TOLERANCE + 2 * self._rounding_of_predict():
+        gaps, widths = _gaps_and_widths(self.band, found)
+        if (gaps > _MOST_ROUNDING * widths).any():
             raise GuaranteeError(
-                f"{where}, the band would differ from that of predict by {distance:.1%} of its "
-                "width, and so would not keep its promise."
+                f"{where}, the band would differ from that of predict by more than "
+                f"{_MOST_ROUNDING:.0%} of its width, and so would not keep its promise."
             )
-
-    def _rounding_of_predict(self) -> float:
-        """How far its own band moves with the batch. That shows where a closed form is so exact
-        that its errors are partly those of rounding."""
-        alpha, delta = self._request.alpha, self._request.delta
-        rows = (self.examples.take(slice(row, row + 1)) for row in range(len(self.examples)))
-        bands = [_band_of(self.calibrated, row, alpha, delta) for row in rows]
-        ends = np.concatenate([[own.center, own.lower, own.upper] for own in bands], axis=1)
-        return min(_distance(self.band, list(ends)), _MOST_ROUNDING)
+        return np.where(gaps > TOLERANCE * widths, 2 * gaps, 0.0)
 
     def _checked(self, inputs: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         if not all(isinstance(own, Tensor) for own in inputs.values()):
             raise DataError("This module takes tensors. For arrays and tables, use predict.")
         shapes = {key: tuple(own.shape) for key, own in inputs.items()}
-        counts = {shape[:1] for shape in shapes.values()}
-        if (
-            {key: own[1:] for key, own in shapes.items()} != self.shapes
-            or len(counts - {(), (0,)}) != len(counts)
-            or len(counts) > 1
-        ):
+        counts = {shape[0] if shape else 0 for shape in shapes.values()}
+        is_batch = len(counts) == 1 and 0 not in counts
+        if not is_batch or {key: own[1:] for key, own in shapes.items()} != self.shapes:
             raise DataError(
                 f"Got the shapes {shapes}, but each input needs a row for each function, and then "
                 f"the shape {self.shapes}."
@@ -180,15 +176,15 @@ def _as_tensors(inputs: Tensors) -> Tensors:
     return {key: torch.from_numpy(own) for key, own in inputs.items()}
 
 
-def _distance(band: Band, found: list[Any]) -> float:
-    """The mean distance between the arrays as a share of the width, in the worst channel."""
+def _gaps_and_widths(band: Band, found: list[Any]) -> tuple[Array, Array]:
+    """Both in the mean over each channel: how far these arrays are from the band's, and its own."""
     expected, is_finite = np.stack([band.center, band.lower, band.upper]), np.isfinite(band.width)
     if np.shape(found) != expected.shape or (np.isfinite(found) != np.isfinite(expected)).any():
-        return np.inf
+        return np.full(band.channels, np.inf), np.zeros(band.channels)
     with np.errstate(invalid="ignore"):
         gaps = (np.abs(found - expected) - 1e-12 * np.abs(expected)).clip(0).max(axis=0)
     gaps, widths = (
-        np.where(is_finite, own, 0).reshape(-1, band.channels).sum(axis=0)
+        np.where(is_finite, own, 0).reshape(-1, band.channels).mean(axis=0)
         for own in (gaps, band.width)
     )
-    return float(np.max(gaps / (widths + 1e-300)))
+    return gaps, widths

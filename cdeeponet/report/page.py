@@ -20,6 +20,7 @@ STYLE: Any = {
     "legend.frameon": False,
     "text.parse_math": False,  # names from users' files are text, whatever they hold
 }
+"""The settings of Matplotlib for every picture."""
 
 
 class Section(BaseModel):

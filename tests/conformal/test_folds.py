@@ -84,3 +84,11 @@ def test_the_quick_ends_are_those_of_computing_every_end(guarantee, alpha, monke
     monkeypatch.setattr(fold_ends, "_along_lines", lambda *a: None)
     every = folds.predict(x[60:], alpha=alpha)
     np.testing.assert_allclose([quick.lower, quick.upper], [every.lower, every.upper], atol=1e-8)
+
+
+def test_the_band_is_padded_for_the_rounding_of_its_folds(monkeypatch):
+    data = noisy(40)
+    calibrated = cd.cross_calibrate(data, offset_model, 4)
+    plain = calibrated.predict(data.inputs)
+    monkeypatch.setattr(type(calibrated.operator.parts[0]), "rounding", np.array([0.01]))
+    np.testing.assert_allclose(calibrated.predict(data.inputs).width, plain.width + 0.02, rtol=1e-3)
