@@ -248,8 +248,8 @@ OTHERS = {
         Mutant(
             "full conformal, the new function moves no score",
             "conformal/posterior.py",
-            "white[len(white) - n :].T @ root,",
-            "0 * white[len(white) - n :].T @ root,",
+            "white[len(white) - n :].T @ like(",
+            "0 * white[len(white) - n :].T @ like(",
         ),
         Mutant(
             "full conformal, a function that diverged is forgotten",

@@ -107,7 +107,7 @@ def _metadata(module: BandModule, names: dict[str, str], delta: float | None) ->
     outputs = {"name": band.names.outputs, "channels": band.names.channels}
     places = band.domain.axes or band.domain.points[0].T
     coords = {"names": band.names.coords, "grid": band.domain.axes is not None}
-    coords["values"] = [own.tolist() for own in places] if band.domain.shape else []  # type: ignore[assignment]
+    coords["values"] = [own.tolist() for own in places] if band.domain.shape else []
     described = {"inputs": inputs, "outputs": outputs, "units": band.names.units, "coords": coords}
     found = {key: json.dumps(value) for key, value in described.items()}
     levels = {"alpha": str(band.alpha)} | ({} if delta is None else {"delta": str(delta)})

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,13 @@ def _solve_triangular(matrix: Tensor, right: Tensor, upper: bool) -> Any:
     return first + inverse @ (right - matrix @ first)
 
 
+def _with_exact_number(step: Any, x: Any, number: Any, **options: Any) -> Any:
+    """The exporter would round a Python number to single precision."""
+    if not (isinstance(number, float) and x.dtype == torch.float64):
+        return NotImplemented
+    return step(x, torch.tensor(number, dtype=x.dtype), **options)
+
+
 REWRITES: dict[Any, Callable[..., Any]] = {
     aten.convolution.default: _convolution,
     aten.copysign.Tensor: _copysign,
@@ -83,4 +91,9 @@ REWRITES: dict[Any, Callable[..., Any]] = {
     aten.linalg_solve_triangular.default: _solve_triangular,
     aten.sinh.default: _sinh,
     aten.softplus.default: _softplus,
+    **{
+        overload: partial(_with_exact_number, step.Tensor)
+        for step in (aten.add, aten.sub, aten.rsub, aten.mul, aten.div)
+        for overload in (step.Tensor, step.Scalar)
+    },
 }

@@ -4,6 +4,7 @@ import logging
 import warnings
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, fx
 from torch.fx.experimental.const_fold import split_const_subgraphs
@@ -33,28 +34,53 @@ def graph_for_one_function(module: BandModule) -> Any:
         traced = make_fx(torch.func.functionalize(_without_decisions(traced)))(*example)
         folded = _with_constants_folded(traced)
         rewritten = _with_constants_folded(make_fx(folded, REWRITES)(*example))
-        logger = logging.getLogger("torch.onnx")  # which speaks of packages that play no part
-        level = logger.level
-        logger.setLevel(logging.ERROR)
-        try:
-            program = torch.onnx.export(
-                rewritten.eval(),
-                example,
-                opset_version=_OPSET,
-                dynamo=True,
-                verbose=False,
-                optimize=False,
-            )
-        except torch.onnx.OnnxExporterError as error:
-            cause = str(error.__cause__ or error).strip().partition("\n")[0]
-            raise GuaranteeError(f"This model takes a step that ONNX lacks: {cause}") from error
-        finally:
-            logger.setLevel(level)
-    assert program is not None
+        program = _exported(rewritten, example)
     model = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # which hold the paths of source files
+    _keep_factors_near_one(model.graph)
     return model
+
+
+def _exported(traced: fx.GraphModule, example: tuple[Tensor, ...]) -> Any:
+    logger = logging.getLogger("torch.onnx")  # which speaks of packages that play no part
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        return torch.onnx.export(
+            traced.eval(), example, opset_version=_OPSET, verbose=False, optimize=False
+        )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise GuaranteeError(f"This model takes a step that ONNX lacks: {cause}") from error
+    finally:
+        logger.setLevel(level)
+
+
+def _keep_factors_near_one(graph: Any) -> None:
+    """ONNX Runtime drops a factor that is 1 in single precision, on which a predictive variance
+    can rest. So it is doubled, and the product is halved."""
+    from onnx import helper, numpy_helper
+
+    constants = {own.name: numpy_helper.to_array(own) for own in graph.initializer}
+    near_one = {
+        name: value
+        for name, value in constants.items()
+        if value.size == 1 and 0 < abs(value.item() - 1) < 1e-6
+    }
+    for place, node in reversed(list(enumerate(graph.node))):
+        factors = [name for name in node.input if name in near_one]
+        if node.op_type == "Mul" and factors:
+            product, factor = node.output[0], near_one[factors[0]]
+            doubled, twice, half = (f"{product}/{own}" for own in ("doubled", "twice", "half"))
+            graph.initializer.append(numpy_helper.from_array(np.array(2 * factor), twice))
+            graph.initializer.append(numpy_helper.from_array(np.full_like(factor, 0.5), half))
+            node.input[list(node.input).index(factors[0])], node.output[0] = twice, doubled
+            graph.node.insert(place + 1, helper.make_node("Mul", [doubled, half], [product]))
+    used = {name for node in graph.node for name in node.input}
+    for place in reversed(range(len(graph.initializer))):
+        if graph.initializer[place].name not in used:
+            del graph.initializer[place]
 
 
 def _without_decisions(traced: fx.GraphModule) -> fx.GraphModule:

@@ -94,9 +94,9 @@ class TensorOperator(Operator):
         scale, shift = map(
             torch.tensor, (self.normaliser.targets.scale, self.normaliser.targets.shift)
         )
-        center, *spreads = (own if own is None else own * scale for own in found[:3])
-        center = center + (shift if base is None else base.center)
-        return Prediction(center, spreads[0], spreads[1], found[3]).floored()
+        center = found[0] * scale + (shift if base is None else base.center)
+        below, above = (own if own is None else own * scale for own in found[1:3])
+        return Prediction(center, below, above, found[3]).floored()
 
     def _predict(self, query: Query, features: bool, only: Tensor | None = None) -> Prediction:
         self.normaliser.require_fitting(query)

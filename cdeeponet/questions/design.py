@@ -47,7 +47,7 @@ def uncertainties(runs: cd.OperatorData, inputs: cd.Query, seed: int) -> list[Un
     """From a Gaussian process that sees these runs alone."""
     process = cd.fit(runs, "gp", "point", seed=seed, progress=False)
     assert isinstance(process, toolkit.Solvable)
-    observed = runs.observed.all(axis=1)
+    observed = np.asarray(runs.observed.all(axis=1))
     # The covariance does not depend on the outputs, so any will do for the new inputs.
     both = runs[np.r_[np.arange(len(runs)), np.zeros(len(inputs), dtype=int)]]
     named = {key: np.concatenate([own, inputs.named[key]]) for key, own in runs.query.named.items()}

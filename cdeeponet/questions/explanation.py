@@ -193,7 +193,9 @@ class _Misfit:
         centers, deviations, read = [], [], self.measurement.read
         for own in self.surrogate.predictions(query):
             centers.append(read(own.center))
-            spread = np.zeros_like(centers[-1]) if own.below is None else read(sum(own.spreads) / 2)
+            spread = (
+                np.zeros_like(centers[-1]) if own.below is None else read(np.add(*own.spreads) / 2)
+            )
             deviations.append(np.hypot(self.least, spread))
         return np.concatenate(centers), np.concatenate(deviations)
 

@@ -1,7 +1,9 @@
 """How likely is a failure? Prediction-powered inference, with exact binomial bounds."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -133,7 +135,7 @@ class _Limits:
             if isinstance(given, Mapping):
                 by_place = {runs.names.channel_called(k, len(names)): v for k, v in given.items()}
             for place, limit in by_place.items():
-                if not (np.isscalar(limit) and np.isreal(limit) and np.isfinite(limit)):
+                if not (isinstance(limit, Real) and math.isfinite(limit)):
                     raise cd.SettingsError(f"A limit must be a finite number; got {limit!r}.")
                 limits[place] = limit
                 events.append(f"{names[place]} is {verb} {limit:g}")

@@ -26,7 +26,8 @@ class Parameters:
     def of(cls, query: cd.Query) -> "Parameters":
         """Raises `SettingsError` if the inputs are too many to be parameters."""
         names: list[str] = []
-        categories, units = {}, {}
+        categories: dict[str, tuple[str, ...]] = {}
+        units: dict[str, str] = {}
         for key, shape in query.shapes.items():
             if labels := query.labels.get(key):
                 categories |= labels.categories

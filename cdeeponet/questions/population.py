@@ -12,7 +12,7 @@ import cdeeponet as cd
 from cdeeponet import toolkit
 from cdeeponet.questions.parameters import Parameters
 
-Quantiles = Callable[[cd.Array], cd.Array]
+Quantiles = Callable[[cd.Array], Any]
 
 _CHANCE = 1e-5
 """That runs which are drawn like the inputs would leave so much of them beyond their range."""

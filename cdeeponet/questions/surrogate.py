@@ -62,7 +62,7 @@ class Surrogate:
     def complete(self, needed: cd.Array, fewest: int) -> tuple[cd.OperatorData, str]:
         """The labelled runs that have all of these `(P, C)` values, and what the promise must
         then add. Raises `GuaranteeError` if they are too few."""
-        has_all = (self.labelled.observed | ~needed).all(axis=(1, 2))
+        has_all = np.asarray((self.labelled.observed | ~needed).all(axis=(1, 2)))
         require_enough(int(has_all.sum()), fewest)
         condition = ""
         if self.runs.names.finished_only or not has_all.all():

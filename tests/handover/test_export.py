@@ -45,6 +45,12 @@ def test_the_file_carries_names_and_the_promise_but_no_paths(tmp_path):
     assert b".py" not in path.read_bytes()
 
 
+def test_a_model_that_is_nearly_exact_keeps_its_digits(tmp_path):
+    x = np.random.default_rng(0).uniform(1, 3, (90, 2))
+    runs = cd.OperatorData(x, (), 60 / (x[:, 0] * x[:, 1] ** 2))
+    assert_exports(cd.fit_and_calibrate(runs[:80], "gp", steps=20), runs[80:], tmp_path / "m.onnx")
+
+
 def test_a_graph_that_would_give_another_band_is_not_written(tmp_path, monkeypatch):
     class Branching(torch.nn.Module):
         def forward(self, x):

@@ -19,7 +19,7 @@ def assert_is_the_band(calibrated, inputs, tensors=None, **level):
     ("model", "head", "options"),
     [
         ("deeponet", "point", {"guarantee": "per-location"}),
-        ("deeponet", "quantile", {"bounds": (-2, 5)}),
+        ("deeponet", "quantile", {"bounds": (CAL.outputs.min(), CAL.outputs.max())}),
         ("spectral", "scale", {"guarantee": "simultaneous"}),
         ("kernel", "ensemble", {"functional": "max"}),
         ("kernel", "scale", {"functional": "integral"}),
