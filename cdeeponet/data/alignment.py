@@ -10,7 +10,7 @@ import numpy as np
 
 from cdeeponet.data.arrays import squeezed
 from cdeeponet.data.categories import Column, encoded
-from cdeeponet.data.labelled import Labelled, Labels
+from cdeeponet.data.labelled import Axis, Labelled, Labels
 from cdeeponet.data.matching import Finder, folded, listed, numbered, series_among
 from cdeeponet.data.offer import SOLE, Offer, column_from
 from cdeeponet.data.rearrangement import Rearrangement, require_same_units
@@ -126,7 +126,9 @@ class Alignment:
             return values
         from cdeeponet.data.tables.functions import axis_of
 
-        return self._along_axes(Labelled(values, Labels((axis_of(names),))), keys[0], labels)
+        is_named = len(labels.axes) == 1 and labels.axes[0].has_text
+        axis = Axis(labels.axes[0].name, np.array(names)) if is_named else axis_of(names)
+        return self._along_axes(Labelled(values, Labels((axis,))), keys[0], labels)
 
     def _columns_called(self, keys: tuple[str, ...]) -> list[str]:
         series = series_among(self.offer.columns)

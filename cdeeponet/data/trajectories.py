@@ -59,6 +59,7 @@ def trajectories(
     runs = histories_from(states, "states", is_record)
     signal = None if driving is None else histories_from(driving, "driving", is_record)
     clock = _clock(times, runs, signal)
+    _require_same_rows(states, driving)
     times = shared_times(clock.ticks, runs.values.shape[1])
     step = even_step(times)
     if window is not None:
@@ -111,6 +112,17 @@ def _clock(times: Any, runs: Labelled, signal: Labelled | None) -> Axis:
     if times is not None:
         return times if isinstance(times, Axis) else time_axis_of(times)
     return ours or Axis("time", np.arange(runs.values.shape[1]))
+
+
+def _require_same_rows(states: Any, driving: Any) -> None:
+    """For two series or frames whose rows are numbered."""
+    labels: Any = [getattr(own, "index", None) for own in (states, driving)]
+    are_numbered = all(hasattr(own, "dtype") and own.dtype.kind in "iu" for own in labels)
+    if are_numbered and not np.array_equal(*labels):
+        raise DataError(
+            "driving has other row labels than the states. Align them first, or pass arrays to "
+            "pair the rows as they stand."
+        )
 
 
 def _observed(states: Array, past: int) -> Array:

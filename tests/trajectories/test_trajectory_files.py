@@ -91,3 +91,23 @@ def test_the_silverbox_runs_freely_to_within_a_millivolt(shared):
     train, cal, test = data.split(0.5, 0.25, 0.25)
     metrics = cd.calibrate(cd.fit(train, "stepper", steps=50), cal).evaluate(test)
     assert metrics.error_by_channel[0] < 1e-3
+
+
+def test_later_states_on_another_grid_are_refused(cli, in_tmp):
+    x = 2.0 * np.arange(STATES.shape[2])
+    train, cal = cd.trajectories(STATES, TIMES, x).split(0.5, 0.5)
+    cd.calibrate(cd.fit(train, "kernel", "point", steps=3), cal).save("m.zarr.zip")
+    for coords, is_refused in ((x, False), (x[::-1], True), (3 * x, True)):
+        np.savez("new.npz", u=STATES, t=TIMES, x=coords)
+        result = cli("predict", "m.zarr.zip", "new.npz", "--out", "band.npz")
+        assert ("are not the model's" in result.stderr) == is_refused == bool(result.exit_code)
+
+
+def test_a_frame_of_first_states_and_a_driving_series_go_by_their_labels():
+    frames = [pd.DataFrame(run[:, :2], columns=["p", "q"]) for run in STATES]
+    train, cal = cd.trajectories(frames).split(0.5, 0.5)
+    calibrated, first = cd.calibrate(cd.fit(train, "kernel", "point", steps=3), cal), frames[0][:1]
+    np.testing.assert_array_equal(calibrated.center(first[["q", "p"]]), calibrated.center(first))
+    record = pd.Series(np.sin(np.arange(100.0)))
+    with pytest.raises(cd.DataError, match="other row labels"):
+        cd.trajectories(record[:90], driving=record[10:], window=5)

@@ -73,6 +73,7 @@ def read_query(options: Options) -> tuple[Any, Any, dict[str, Any]]:
     if states.values.shape[1] < past:
         raise DataError(f"{found.source} has fewer than the {past} states that the model takes.")
     _require_the_models_times(found, schema, start)
+    _require_the_models_space(found, schema.grid)
     inputs = {STATE: given_states(at_times(states, slice(start, None)), past)} | found.parameters
     if found.driving is not None:
         if (given := found.driving.values.shape[1] - start - past) < length:
@@ -105,6 +106,22 @@ def _require_the_models_times(found: Found, schema: Schema, start: int) -> None:
             "The times in {} are not the model's: {}, … against {}, … Look for a missing row or "
             "another step. If they only start later, and the system does not depend on the clock, "
             "shift them.".format(found.source, *shown)
+        )
+
+
+def _require_the_models_space(found: Found, grid: Domain) -> None:
+    """States without labels go by position, so any coordinates beside them must be the model's."""
+    if found.coords is None or found.states.labels.axes or len(grid.shape) < 2:
+        return
+    assert isinstance(grid.coords, tuple)
+    ours = Domain.of(grid.coords[1:] if len(grid.coords) > 2 else grid.coords[1])
+    theirs = Domain.of(found.coords)
+    if Domain.of(None, ours.shape).same_grid(ours) and theirs.axes:  # it may have had none
+        theirs = Domain.of(tuple((own - own.min()) / np.ptp(own) for own in theirs.axes))
+    if not ours.same_grid(theirs):
+        raise DataError(
+            f"The coordinates in {found.source} are not the model's, or have another order. Save "
+            "the states on the grid of the training file."
         )
 
 
