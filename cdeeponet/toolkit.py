@@ -6,7 +6,7 @@ A simple plugin needs none of it. Importing it loads torch.
 from cdeeponet.conformal.allotment import FEW_RUNS, Allotment
 from cdeeponet.conformal.functionals import Functional
 from cdeeponet.data.evolution import DRIVING, STATE
-from cdeeponet.data.labels import TRAINS_ONLY
+from cdeeponet.data.labels import FINISHED_ONLY, TRAINS_ONLY
 from cdeeponet.data.matching import Finder
 from cdeeponet.data.schema import Schema
 from cdeeponet.data.tensors import like
@@ -42,6 +42,7 @@ from cdeeponet.training.speed import seconds_of
 __all__ = [
     "DRIVING",
     "FEW_RUNS",
+    "FINISHED_ONLY",
     "STATE",
     "TRAINS_ONLY",
     "Allotment",

@@ -11,6 +11,8 @@ from cdeeponet.errors import DataError, GuaranteeError
 T = TypeVar("T")
 TRAINS_ONLY = "trains_only"
 """The column of a table that marks the runs which must never calibrate."""
+FINISHED_ONLY = "runs that failed were left out"
+"""A remark in that column, by which a table that was written without them still tells of them."""
 
 
 def as_labels(values: Any, n: int, name: str) -> Array | None:

@@ -169,7 +169,7 @@ def _names(
         mask=options.mask,
         ids=data.names.ids,
         unused=unused,
-        finished_only=pairing.some_failed,
+        finished_only=pairing.some_failed or any(own.lacks_failed_runs() for own in opened.sides),
         reading={
             "channel_axis": options.channel_axis,
             "runs_last": options.runs_last,

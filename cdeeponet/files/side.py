@@ -81,6 +81,10 @@ class Side(ABC):
     def marked_as_failed(self) -> Array:
         return np.zeros(len(self), dtype=bool)
 
+    def lacks_failed_runs(self) -> bool:
+        """Whether it says that they were left out before it was written."""
+        return False
+
     def marked_to_train(self) -> Array:
         return np.zeros(len(self), dtype=bool)
 

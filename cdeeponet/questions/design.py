@@ -32,9 +32,10 @@ class Uncertainty:
     def gains(self) -> cd.Array:
         """`(M,)`: the share of the error at the other inputs that a run at each would remove."""
         deviations = self.deviations
-        squares = np.square(self.covariance / deviations / deviations[:, None], dtype=np.float32)
+        correlations = (self.covariance / deviations / deviations[:, None]).clip(-1, 1)
+        squares = np.square(correlations, dtype=np.float32)
         np.fill_diagonal(squares, 0)
-        removed = 1 - np.sqrt(1 - squares.clip(max=1))
+        removed = 1 - np.sqrt(1 - squares)
         return np.asarray(removed @ (self.weights * deviations).astype(np.float32) / self.error)
 
     def after(self, place: int) -> "Uncertainty":

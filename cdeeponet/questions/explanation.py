@@ -99,8 +99,8 @@ def explain(
         noise: The standard deviation of independent normal errors: one for all, one for each
             output by name, or an array like `measured`.
         inputs: Where to search, as for `failure_probability`; by default where the runs are.
-        coords: The measured points, if they are not the model's. A grid is read linearly between
-            its nodes.
+        coords: The measured points, if they are not the model's. A grid is read between its nodes
+            by cubic interpolation.
         alpha: How often the set may miss.
         seed: For the simulated noise and the search.
     """
@@ -115,9 +115,9 @@ def explain(
     def scores(values: cd.Array) -> cd.Array:
         return misfit(parameters.query(values))
 
-    if inputs is None or are_stated(inputs):
+    if is_search := inputs is None or are_stated(inputs):
         population = Independent.stated(
-            parameters, inputs or {}, Independent.around(parameters, known)
+            parameters, inputs or {}, known, Independent.around(parameters, known)
         )
         require_within_runs(parameters, searched := population.evenly, known)
         cube, best, share = sample_level_set(
@@ -130,7 +130,9 @@ def explain(
         found = scores(searched)
         samples, best = searched[found <= threshold], searched[[found.argmin()]]
         share = len(samples) / len(searched)
-    between = ", read linearly between its points," * measurement.interpolates
+    if not len(samples):  # the score then favours any input at which the surrogate is unsure
+        best = np.r_[best, rng.permuted(searched[:2000], axis=0) if is_search else searched]
+    between = ", interpolated between its points," * measurement.interpolates
     promise = (
         f"The set holds the true input with probability at least {percent(1 - alpha)}, if that is "
         f"drawn like the {len(labelled)} labelled runs, the simulator{between} is right, and the "
@@ -182,8 +184,10 @@ class _Misfit:
         return float(np.sort(_score(noisy, *expected), axis=None)[rank - 1])
 
     def table(self, query: cd.Query) -> pd.DataFrame:
-        (center,), (deviation,) = self._expected(query)
-        values = self.measurement.values
+        """For the one of these inputs that comes nearest to the measurement."""
+        (centers, deviations), values = self._expected(query), self.measurement.values
+        nearest = np.square((values - centers) / np.median(deviations, axis=0)).sum(1).argmin()
+        center, deviation = centers[nearest], deviations[nearest]
         columns = {"measured": values, "prediction": center}
         columns["distance"] = (values - center) / deviation
         return pd.DataFrame(columns, self.measurement.labels)
@@ -194,7 +198,9 @@ class _Misfit:
         for own in self.surrogate.predictions(query):
             centers.append(read(own.center))
             spread = (
-                np.zeros_like(centers[-1]) if own.below is None else read(np.add(*own.spreads) / 2)
+                np.zeros_like(centers[-1])
+                if own.below is None
+                else abs(read(np.add(*own.spreads) / 2))
             )
             deviations.append(np.hypot(self.least, spread))
         return np.concatenate(centers), np.concatenate(deviations)

@@ -106,6 +106,9 @@ def failure_probability(
         f"how far the simulator is from reality.{condition}"
     )
     alone = _least(actual > 0, delta / 2), _most(actual > 0, delta / 2)
+    if condition:
+        estimate, interval = float(np.mean(actual > 0)), alone
+        promise += " The surrogate cannot tell which inputs those are, so it plays no part."
     margins = pd.DataFrame({"surrogate": predicted, "simulator": actual})
     return FailureProbability(estimate, interval, alone, limits.event, promise, margins)
 
@@ -161,7 +164,7 @@ def _draws_and_runs(
     """Draws of the inputs, and those labelled runs that are like them."""
     if are_stated(inputs):
         parameters = surrogate.parameters
-        population = Independent.stated(parameters, inputs)
+        population = Independent.stated(parameters, inputs, surrogate.known)
         require_within_runs(parameters, population.evenly, surrogate.known)
         inside = population.holds(parameters, parameters.values(labelled.query))
         require_enough(int(inside.sum()), _FEWEST_RUNS, " within these ranges")
@@ -211,8 +214,9 @@ def _interval(
         - _least(false_alarms, _LEAST_WRONG * risk)
     )
     alone = _least(actual, _RUNS_ALONE * risk), _most(actual, _RUNS_ALONE * risk)
-    # Two intervals that do not meet have missed already, and the gap between them stands in.
-    lower, upper = np.clip(sorted([max(lower, alone[0]), min(upper, alone[1])]), 0, 1).tolist()
+    lower, upper = max(lower, alone[0]), min(upper, alone[1])
+    if lower > upper:  # one of the two has missed, and the runs alone assume less
+        lower, upper = alone
     is_helpful = (overlooked | false_alarms).mean() < actual.var() or not actual.any()
     estimate = actual.mean() + is_helpful * (of_draws.mean() - predicted.mean())
     return float(np.clip(estimate, lower, upper)), (lower, upper)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.interpolate import NdBSpline
+from scipy.interpolate import BarycentricInterpolator
 from scipy.spatial import KDTree
 
 import cdeeponet as cd
@@ -132,8 +132,19 @@ def _weights_of_nodes(coords: Any, grid: cd.Domain) -> Any:
             f"Off a grid, each measured point must be one of the model's, but "
             f"{points[distances.argmax()]} is {distances.max():.3g} from the nearest."
         )
-    knots = tuple(np.pad(np.sort(axis).astype(np.float64), 1, mode="edge") for axis in grid.axes)
-    ordered = NdBSpline.design_matrix(points.clip(low, high), knots, (1,) * grid.dimension)
-    ordered.resize(len(points), grid.size)
-    ranks = np.meshgrid(*(axis.argsort().argsort() for axis in grid.axes), indexing="ij")
-    return ordered[:, np.ravel_multi_index(ranks, grid.shape).ravel()]
+    places, weights = np.zeros((len(points), 1), dtype=int), np.ones((len(points), 1))
+    for axis, x in zip(grid.axes, points.T, strict=True):
+        nodes, factors = _stencil(axis.astype(np.float64), x)
+        places = (places[..., None] * len(axis) + nodes[:, None]).reshape(len(points), -1)
+        weights = (weights[..., None] * factors[:, None]).reshape(len(points), -1)
+    rows = np.arange(len(points)).repeat(places.shape[1])
+    return sparse.csr_array((weights.ravel(), (rows, places.ravel())), (len(points), grid.size))
+
+
+def _stencil(axis: cd.Array, x: cd.Array) -> tuple[cd.Array, cd.Array]:
+    """Up to four neighbouring nodes of each x, with their Lagrange weights."""
+    order, count = axis.argsort(), min(4, len(axis))
+    first = (np.searchsorted(axis[order], x) - 2).clip(0, len(axis) - count)
+    nodes = order[first[:, None] + np.arange(count)]
+    rows = zip(axis[nodes], x, strict=True)
+    return nodes, np.array([BarycentricInterpolator(own, np.eye(count))(at) for own, at in rows])

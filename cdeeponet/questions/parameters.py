@@ -81,4 +81,6 @@ class Parameters:
 
 def _numbered(key: str, count: int) -> list[str]:
     stem = "x" if key == "inputs" else key
-    return [stem] if count == 1 else [f"{stem}{number}" for number in range(1, count + 1)]
+    if count == 1 and key != "inputs":
+        return [key]
+    return [f"{stem}{number}" for number in range(1, count + 1)]

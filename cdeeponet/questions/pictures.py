@@ -44,8 +44,8 @@ def of_sensitivity(
     for axes, (output, rows) in zip(panels, outputs, strict=True):
         places = np.arange(len(rows))
         for kind, shift, colour in (("total", -0.2, _BLUE), ("first", 0.2, _GREY)):
-            reach = np.abs(rows[[f"{kind}_lower", f"{kind}_upper"]].T - rows[kind])
-            axes.barh(places + shift, rows[kind], 0.4, xerr=reach, color=colour, label=kind)
+            axes.barh(places + shift, rows[kind], 0.4, color=colour, label=kind)
+            axes.hlines(places + shift, rows[f"{kind}_lower"], rows[f"{kind}_upper"], "black")
         axes.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Sobol index")
         axes.set_title(f"{output}: {rows['missed'].iloc[0]:.1%} missed")
         axes.set_yticks(places, rows["parameter"])
@@ -86,7 +86,12 @@ def _over_field(
     x, y = places.index.to_frame().to_numpy().T
     panels = figure.subplots(1, min(len(fields), _MOST_MAPS), sharey=True, squeeze=False)[0]
     for axes, name in zip(panels, fields, strict=False):
-        shown = axes.scatter(x, y, 4 + 12_000 / len(x), places[name], "s", vmin=0, vmax=1, lw=0)
+        if domain.axes:
+            shown = axes.pcolormesh(
+                np.unique(x), np.unique(y), places[name].unstack().T, vmin=0, vmax=1
+            )
+        else:
+            shown = axes.scatter(x, y, 4 + 12_000 / len(x), places[name], vmin=0, vmax=1, lw=0)
         axes.set(title=name, xlabel=names.axis(across, domain.dimension))
     panels[0].set_ylabel(names.axis(up, domain.dimension))
     figure.colorbar(shown, ax=panels)

@@ -1,8 +1,10 @@
 """The inputs that a question is about: ranges and distributions, or a table of candidates."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -27,15 +29,21 @@ class Independent:
 
     @classmethod
     def stated(
-        cls, parameters: Parameters, inputs: Mapping[str, Any], others: "Independent | None" = None
+        cls,
+        parameters: Parameters,
+        inputs: Mapping[str, Any],
+        known: cd.Array,
+        others: "Independent | None" = None,
     ) -> "Independent":
-        """Parameters that are not stated are as in `others`. Without those, they are an error."""
+        """Parameters that are not stated are as in `others`. Without those, they are an error,
+        unless they have one value in all `known` runs."""
         given = {parameters.called(name): own for name, own in inputs.items()}
         if len(given) < len(inputs):
             raise cd.SettingsError("A parameter is stated twice.")
-        if others is None and (missing := [own for own in parameters.names if own not in given]):
+        varying = compress(parameters.names, np.ptp(known, axis=0) > 0)
+        if others is None and (missing := [own for own in varying if own not in given]):
             raise cd.SettingsError(f"State a range or a distribution for {', '.join(missing)}.")
-        found = dict(zip(parameters.names, others.quantiles, strict=True)) if others else {}
+        found = dict(zip(parameters.names, (others or cls.like(known)).quantiles, strict=True))
         for name, own in given.items():
             texts = parameters.categories.get(name)
             found[name] = _among(name, own, texts) if texts else _quantiles_of(name, own)
@@ -110,7 +118,10 @@ def require_within_runs(parameters: Parameters, values: cd.Array, runs: cd.Array
 
 
 def _quantiles_of(name: str, stated: Any) -> Quantiles:
-    """From a number, a range, or a distribution of SciPy."""
+    """From a number, a range, a list of values, or a distribution of SciPy."""
+    if isinstance(stated, list) and stated and (len(stated) != 2 or isinstance(stated[0], str)):
+        with suppress(TypeError, ValueError):
+            return partial(_one_of, np.sort(np.asarray_chkfinite(stated, dtype=np.float64)))
     quantiles: Quantiles | None = getattr(stated, "ppf", getattr(stated, "icdf", None))
     ends = (stated, stated) if isinstance(stated, Real) else stated
     is_pair = isinstance(ends, Sequence | np.ndarray) and len(ends) == 2
@@ -122,8 +133,8 @@ def _quantiles_of(name: str, stated: Any) -> Quantiles:
     except TypeError:  # as for a distribution that lacks its parameters
         pass
     raise cd.SettingsError(
-        f"{name} needs a number, a range (low, high) or a valid distribution of scipy.stats; got "
-        f"{stated!r}."
+        f"{name} needs a number, a range (low, high), a list of values or a valid distribution of "
+        f"scipy.stats; got {stated!r}."
     )
 
 

@@ -102,7 +102,7 @@ def _population(calibrated: cd.Calibrated, surrogate: Surrogate, inputs: Any) ->
     parameters, known = surrogate.parameters, surrogate.known
     if inputs is None or are_stated(inputs):
         sample = known[~surrogate.runs.trains_only]
-        population = Independent.stated(parameters, inputs or {}, Independent.like(sample))
+        population = Independent.stated(parameters, inputs or {}, known, Independent.like(sample))
         stated = set(map(parameters.called, inputs or {}))
         _require_independent(parameters.frame(sample).drop(columns=stated), "runs")
     else:

@@ -1,5 +1,6 @@
 """What should I run next? A batch of inputs, in a table that keeps the guarantee."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,11 +67,11 @@ def suggest(
     if not (isinstance(count, int | np.integer) and 1 <= count <= _LARGEST_BATCH):
         raise cd.SettingsError(f"count must be from 1 to {_LARGEST_BATCH}; got {count!r}.")
     parameters, rng = Parameters.of(runs.query), np.random.default_rng([seed, *b"suggest"])
-    is_kept = _kept_for_calibration(runs, count, alpha, rng)
+    is_kept = _kept_for_calibration(calibrated, runs, count, alpha, rng)
     known, informing = parameters.values(runs.query), runs[~is_kept]
     candidates = _candidates(calibrated, parameters, inputs, known, rng)
     candidates = candidates[
-        ~np.isin(parameters.query(candidates).fingerprints, informing.query.fingerprints)
+        ~np.isin(parameters.query(candidates).fingerprints, runs.query.fingerprints)
     ]
     if len(candidates) < count:
         raise cd.SettingsError(
@@ -95,17 +96,23 @@ def suggest(
         f"column trains_only stays: only the {int(is_kept.sum())} runs without a mark played no "
         "part in the choice, and may calibrate, as may any that you add at random."
     )
-    if runs.names.finished_only:
-        promise += " Runs that failed are not in the table, so it is about runs that finish."
+    lacking = [name for name in runs.names.unused if name != toolkit.TRAINS_ONLY]
+    if lacking := ["the runs that failed"] * runs.names.finished_only + lacking:
+        advice += f" Keep your own table too, since this one lacks {', '.join(lacking)}."
     table = _table(runs, parameters.frame(np.r_[known, candidates[chosen]]), is_kept)
     new = parameters.frame(candidates[chosen])
     return Suggestion(new, table, if_random < if_chosen, advice, promise)
 
 
 def _kept_for_calibration(
-    runs: cd.OperatorData, count: int, alpha: float, rng: np.random.Generator
+    calibrated: cd.Calibrated,
+    runs: cd.OperatorData,
+    count: int,
+    alpha: float,
+    rng: np.random.Generator,
 ) -> cd.Array:
-    """As many as would calibrate once the batch is in, drawn from those without a mark."""
+    """As many as would calibrate once the batch is in, drawn from those without a mark. The
+    model's own calibration runs come first, so that it can still be asked with the new table."""
     allotment, units = toolkit.Allotment(alpha, None, False, False), len(runs.representatives)
     free = np.setdiff1d(runs.units, runs.units[runs.trains_only])
     fewest = allotment.fewest_in_calibration
@@ -118,7 +125,11 @@ def _kept_for_calibration(
     wanted = allotment.calibration_units(units + count)
     if units - wanted < _FEWEST_RUNS or wanted > units / 2:
         wanted = allotment.calibration_units(units)
-    return np.isin(runs.units, rng.permutation(free)[:wanted])
+    free, unseen = rng.permutation(free), np.empty(0)
+    with suppress(cd.GuaranteeError):  # as after CV+
+        unseen = runs.units[np.isin(runs.places, toolkit.held_out(calibrated, runs)[1].places)]
+    order = np.argsort(~np.isin(free, unseen), kind="stable")
+    return np.isin(runs.units, free[order][:wanted])
 
 
 def _candidates(
@@ -130,7 +141,7 @@ def _candidates(
 ) -> cd.Array:
     """Different from each other, and spread like the inputs."""
     if are_stated(inputs):
-        population = Independent.stated(parameters, inputs)
+        population = Independent.stated(parameters, inputs, known)
         found = population.at(stats.qmc.Sobol(known.shape[1], rng=rng).random(_CANDIDATES))
     else:
         found = parameters.values(calibrated.schema.query(inputs, None))
@@ -160,7 +171,8 @@ def _table(runs: cd.OperatorData, inputs: pd.DataFrame, is_kept: cd.Array) -> pd
     table = pd.concat(parts, axis=1)
     if runs.names.ids and runs.ids is not None:
         table.insert(0, runs.names.ids, [*runs.ids, *_further_ids(runs.ids, count)])
-    table[toolkit.TRAINS_ONLY] = [*np.where(is_kept, "", _INFORMED), *[_SUGGESTED] * count]
+    informed = _INFORMED + f"; {toolkit.FINISHED_ONLY}" * runs.names.finished_only
+    table[toolkit.TRAINS_ONLY] = [*np.where(is_kept, "", informed), *[_SUGGESTED] * count]
     return table
 
 

@@ -56,11 +56,11 @@ def test_the_search_fills_both_parts_of_a_tiny_set_in_twelve_dimensions():
     assert 0.3 < share / (2 * np.pi**6 / 720 * 0.3**12) < 3
 
 
-def test_a_grid_whose_axis_descends_is_read_linearly():
+def test_a_grid_whose_axis_descends_is_read_between_its_nodes():
     x, y = np.array([3.0, 1, 0]), np.array([0.0, 2])
-    runs = cd.OperatorData(np.eye(2), (x, y), np.tile(x[:, None] + 10 * y, (2, 1, 1)))
+    runs = cd.OperatorData(np.eye(2), (x, y), np.tile(x[:, None] ** 2 + 10 * y, (2, 1, 1)))
     measurement = Measurement.of([0, 0], 1, [[2, 0.5], [0.5, 1]], runs)
-    np.testing.assert_allclose(measurement.read(runs.values), [[7, 10.5]] * 2)
+    np.testing.assert_allclose(measurement.read(runs.values), [[9, 10.25]] * 2)
 
 
 @pytest.mark.parametrize(

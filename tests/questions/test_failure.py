@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from surrogates import SQUARE, line, lines, wrapped
+from surrogates import SQUARE, TIMES, line, lines, wrapped
 
 import cdeeponet as cd
 from cdeeponet import questions
@@ -41,6 +41,15 @@ def test_runs_within_narrower_ranges_count_and_candidates_serve_too():
     options = {"exceeds": 0.75, "falls_below": 0.25, "functional": "mean"}
     found = questions.failure_probability(model, runs, lines(5000, seed=1).inputs, **options)
     assert found.interval[0] < 0.25 < found.interval[1]
+
+
+def test_where_runs_crash_the_answer_is_about_those_that_finish():
+    x = lines(300).inputs
+    finishes = np.tile(x.max(axis=1, keepdims=True) < 0.97, len(TIMES))
+    runs = cd.OperatorData(x, TIMES, line(x), mask=finishes | (TIMES == 0.5))
+    found = questions.failure_probability(wrapped(line), runs, SQUARE, exceeds=0.9)
+    assert found.interval == found.from_runs_alone
+    assert found.interval[0] < 1 - (0.9 / 0.97) ** 2 < found.interval[1]
 
 
 def test_only_independent_runs_that_did_not_train_count():

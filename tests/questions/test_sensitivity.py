@@ -25,6 +25,10 @@ def test_a_functional_a_distribution_and_a_fixed_value():
     np.testing.assert_allclose(
         found["first"], np.array([0.01, 1 / 12]) / (0.01 + 1 / 12), atol=0.01
     )
+    two = questions.sensitivity(
+        wrapped(line), RUNS, {"x1": [0.2, 0.8] * 2}, functional="mean"
+    ).table
+    assert two["first"][0] == pytest.approx(0.09 / (0.09 + 1 / 12), abs=0.03)
     fixed = questions.sensitivity(wrapped(line), RUNS, {"x2": 0.5}, functional="max").table
     np.testing.assert_allclose(fixed["total"], [1, 0], atol=0.01)
 

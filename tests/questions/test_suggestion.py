@@ -41,6 +41,19 @@ def test_the_table_comes_back_from_the_command_line_with_its_marks(calibrated, c
     assert sorted(rule.fingerprints) == sorted(data[~data.trains_only].query.fingerprints)
 
 
+def test_runs_that_were_made_are_not_suggested_and_failures_are_remembered(calibrated):
+    frame = RUNS.inputs.join(results(RUNS.inputs)[1:])
+    with pytest.warns(cd.CdeeponetWarning, match="Left out"):
+        runs = cd.read(frame, outputs=["stress", "sag"])
+    new = table(3, seed=1).inputs
+    found = questions.suggest(
+        calibrated, runs, pd.concat([RUNS.inputs[1:], new], ignore_index=True), 3
+    )
+    assert set(found.inputs["load"]) == set(new["load"])
+    filled = found.table.fillna(results(found.table))
+    assert cd.read(filled, outputs=["stress", "sag"]).names.finished_only
+
+
 def test_a_batch_does_not_repeat_what_its_first_run_teaches():
     twins = np.kron(np.diag([4.0, 1.0]), np.full((3, 3), 0.99) + 0.01 * np.eye(3))
     assert [place // 3 for place in choose([Uncertainty(twins, np.ones(6))], 2)] == [0, 1]
@@ -51,7 +64,7 @@ def test_random_runs_are_advised_where_the_model_has_nothing_left_to_learn():
     x = rng.random((600, 1))
     runs = cd.OperatorData(x, (), x[:, 0] + rng.normal(size=600), trains_only=np.arange(600) >= 20)
     model = cd.calibrate(cd.wrap(lambda x: x[:, 0]), runs[:20])
-    found = questions.suggest(model, runs, {"x": (0, 1)}, 20)
+    found = questions.suggest(model, runs, {"x1": (0, 1)}, 20)
     assert found.random_runs_help_more and "More random runs" in str(found)
 
 

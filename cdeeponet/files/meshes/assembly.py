@@ -25,7 +25,8 @@ def assemble(options: Options) -> OperatorData:
     study = Study.of(options, with_outputs=True)
     data, schema = _data(study), options.schema
     unused, left_out = _unused(study), _left_out(study)
-    data.names = _names(study, data, tuple(unused), finished_only=bool(left_out))
+    lacks_some = left_out or (study.design and study.design.side.lacks_failed_runs())
+    data.names = _names(study, data, tuple(unused), finished_only=bool(lacks_some))
     data = data.aligned_to(schema)
     data.notes = notes.of_schema(Schema.of(data))
     if study.design:

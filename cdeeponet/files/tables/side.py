@@ -98,6 +98,9 @@ class TableSide(Side):
     def marked_as_failed(self) -> Array:
         return self._runs_with([status.failed for status in self.roles.status.values()])
 
+    def lacks_failed_runs(self) -> bool:
+        return any(status.finished_only for status in self.roles.status.values())
+
     def marked_to_train(self) -> Array:
         marks = (status.trains_only for status in self.roles.status.values())
         return self._runs_with([flags for flags in marks if flags is not None])

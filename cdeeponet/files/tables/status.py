@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cdeeponet.data.arrays import Array
-from cdeeponet.data.labels import TRAINS_ONLY
+from cdeeponet.data.labels import FINISHED_ONLY, TRAINS_ONLY
 from cdeeponet.data.matching import folded, listed
 from cdeeponet.data.tables.cells import Kind
 from cdeeponet.data.tables.table import Table
@@ -30,6 +30,7 @@ class Status:
     """For each row. Where its meaning is in doubt, a run stays: that can only widen the band."""
     remark: str = "says which runs failed"
     trains_only: Array | None = None
+    finished_only: bool = False
 
 
 def status_in(table: Table, name: str) -> Status | None:
@@ -37,8 +38,9 @@ def status_in(table: Table, name: str) -> Status | None:
     header, kind = folded(name), table.kinds[name]
     if header.replace(" ", "_") == TRAINS_ONLY:
         cells = table.columns[name].astype(object)
+        tells = any(FINISHED_ONLY in folded(own) for own in cells.unique())
         says_no = cells.isna() | cells.map(folded).isin(_NO)
-        return Status(np.zeros(len(table), dtype=bool), "", ~says_no.to_numpy())
+        return Status(np.zeros(len(table), dtype=bool), "", ~says_no.to_numpy(), tells)
     if kind is Kind.CATEGORIES:
         return _in_words(table, name)
     if kind is not Kind.NUMBERS or table.columns[name].dtype.kind not in "biuf":
