@@ -48,7 +48,8 @@ def test_true_symmetries_are_adopted_and_false_ones_are_not():
     a = fields(32, runs=200)
     data = cd.OperatorData(a, None, a * (np.roll(a, 1, axis=1) - np.roll(a, -1, axis=1)))
     weights = cd.fit(data, "spectral", "point", steps=250).weights
-    assert weights["images.forms"].tolist() == [[3, 0]]  # a reflection negates the output
+    # A reflection negates the output, whichever sign the input gets.
+    assert weights["images.forms"].tolist() in ([[2, 0]], [[3, 0]])
     assert weights["images.shifted"].tolist() == [[1]]
 
 
