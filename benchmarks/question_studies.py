@@ -66,4 +66,43 @@ def front(cube):
     return np.tanh(6 * (x + 0.5 * y**2 + 0.3 * np.sin(3 * z) - 1))
 
 
+def well(cube):
+    """The flow of water through a borehole between two aquifers."""
+    ranges = (0.05, 0.15), (100, 50_000), (63_070, 115_600), (990, 1110), (63.1, 116), (700, 820)
+    bore, reach, upper, head, lower, foot, length, soil = _between(
+        cube, *ranges, (1120, 1680), (9855, 12_045)
+    )
+    log = np.log(reach / bore)
+    resistance = log * (1 + upper / lower) + 2 * length * upper / (bore**2 * soil)
+    return 2 * np.pi * upper * (head - foot) / resistance
+
+
+def exchanger(cube):
+    """The effectiveness of a heat exchanger in counterflow."""
+    area, hot, cold = _between(cube, (0.5, 6), (0.3, 3), (0.3, 3))
+    ratio = np.minimum(hot, cold) / np.maximum(hot, cold)
+    decay = np.exp(-area / np.minimum(hot, cold) * (1 - ratio))
+    return (1 - decay) / (1 - ratio * decay)
+
+
+def outbreak(cube):
+    """The share of a population that is infected, against time."""
+    contact, recovery, start = _between(cube, (6, 25), (2, 6), (0.002, 0.02))
+    healthy, infected, found = 1 - start, start, []
+    for _ in TIMES:
+        found.append(infected)
+        for _ in range(10):
+            new = contact * healthy * infected / 390
+            healthy, infected = healthy - new, infected + new - recovery * infected / 390
+    return np.transpose(found)
+
+
+def plume(cube):
+    """The concentration on the ground, a kilometre from a stack."""
+    height, wind, across, mixing = _between(cube, (20, 120), (1, 8), (0, 200), (0.6, 1.6))
+    rise = height + 80 / wind
+    return np.exp(-((across / 110) ** 2 + (rise / 70) ** 2) / (2 * mixing**2)) / wind / mixing**2
+
+
 DIMENSIONS = {ishigami: 3, beam: 4, echoes: 12, resonance: 2, reactor: 3, circuit: 6, front: 3}
+DIMENSIONS |= {well: 8, exchanger: 3, outbreak: 3, plume: 4}

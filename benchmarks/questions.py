@@ -25,14 +25,18 @@ from cdeeponet import questions
 warnings.simplefilter("ignore")
 QUIETLY = {"progress": False, "device": "cpu"}
 FAILURES, MEASUREMENTS, NOISE = 1000, 500, 0.1
-STUDIES = [studies.resonance, studies.reactor, studies.circuit, studies.front]
-FIRST_RUNS, BATCH, ROUNDS, SEEDS = 40, 20, 4, 4
+TUNED = [studies.resonance, studies.reactor, studies.circuit, studies.front]
+UNTUNED = [studies.well, studies.exchanger, studies.outbreak, studies.plume]
+FIRST_RUNS, BATCH, ROUNDS, SEEDS = 40, 20, 4, 8
 
 
 def in_parallel(job, cases):
     os.environ["OMP_NUM_THREADS"] = "1"
-    with multiprocessing.get_context("spawn").Pool(min(16, len(os.sched_getaffinity(0)))) as pool:
-        return pool.starmap(job, cases, chunksize=1)
+    with multiprocessing.get_context("spawn").Pool(len(os.sched_getaffinity(0))) as pool:
+        found = pool.starmap(job, cases, chunksize=1)
+        pool.close()
+        pool.join()
+    return found
 
 
 def runs_at(study, cube, **more):
@@ -166,11 +170,11 @@ def at_random(study, count, seed):
     return score_of(study, random_runs(study, count, seed))[1]
 
 
-def suggestions():
+def suggestions(chosen=UNTUNED):
     """The random runs that reach the same score, from a curve through their geometric means."""
     spent, ratios = FIRST_RUNS + ROUNDS * BATCH, []
     sizes = [spent * share // 4 for share in (3, 4, 6, 8, 12, 16)]
-    for study in STUDIES:
+    for study in chosen:
         ours = np.log(
             in_parallel(with_suggestions, [(study, seed) for seed in range(SEEDS)])
         ).mean()
@@ -186,6 +190,10 @@ def suggestions():
             "Ratio of runs": f"{ratios[-1]:.2f}",
         }
     print(f"Geometric mean: {np.exp(np.log(ratios).mean()):.2f}")
+
+
+def tuned_suggestions():
+    return suggestions(TUNED)
 
 
 def export():

@@ -1,8 +1,10 @@
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 from evolving import walks
 from helpers import assert_covers, assert_same_band, noisy
+from surrogates import table
 
 import cdeeponet as cd
 from cdeeponet import toolkit
@@ -56,6 +58,20 @@ def test_meshes_give_their_bands_on_the_cpu(model, tmp_path):
     band = cd.load(tmp_path / "m.zarr.zip", device="cpu").predict(cal.inputs, cal.coords)
     on_the_gpu = calibrated.predict(cal.inputs, cal.coords)
     np.testing.assert_allclose(band.upper, on_the_gpu.upper, rtol=1e-3, atol=1e-3)
+
+
+@gpu
+@pytest.mark.parametrize("model", ["deeponet", "spectral", "gp", "kernel"])
+def test_a_model_on_a_gpu_is_handed_over(model, tmp_path):
+    runs = table(60) if model == "gp" else cd.problem("burgers").sample(60)
+    calibrated, x = cd.fit_and_calibrate(runs, model, steps=8), runs.query.flat()[:3]
+    band, inputs = calibrated.predict(runs[:3].inputs), torch.tensor(x, device="cuda")
+    upper = calibrated.to_torch()(inputs.requires_grad_())[2]
+    assert upper.is_cuda and torch.autograd.grad(upper.sum(), inputs)[0].abs().sum() > 0
+    calibrated.export(tmp_path / "m.onnx")
+    (exported,) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["upper"], {"inputs": x})
+    for found in (upper.detach().cpu(), exported):
+        np.testing.assert_allclose(found, band.upper, atol=0.01 * band.width.mean())
 
 
 @gpu

@@ -72,13 +72,14 @@ def _uncertainty(fitted: toolkit.Regression, factor: cd.Array, size: float) -> U
     between, rest = factor[count:, :count] @ fitted.factor.T, factor[count:, count:]
     precision = cho_solve((fitted.factor, True), np.eye(count))
     # A stationary process errs more than it thinks where the output is rough. The runs' own
-    # leave-one-out errors show where, each as far as it counts in a prediction.
+    # leave-one-out errors show where, each as far as it counts in a prediction. They are
+    # noisy, so their mean weighs as much.
     surprises = np.square(fitted.coefficients).mean(axis=(1, 2)) / precision.diagonal()
     nearness = np.square(between @ precision)
     local = nearness @ surprises / (nearness.sum(axis=1) + 1e-300)
     mean = np.tensordot(between, fitted.coefficients, 1)
     slopes = np.abs(fitted.outputs(mean + 1e-4) - fitted.outputs(mean)).mean(axis=(1, 2)) / 1e-4
-    return Uncertainty(rest @ rest.T, np.sqrt(local + surprises.mean() / 10) * slopes / size)
+    return Uncertainty(rest @ rest.T, np.sqrt(local + surprises.mean()) * slopes / size)
 
 
 def choose(unknown: list[Uncertainty], count: int) -> list[int]:

@@ -105,7 +105,7 @@ def explain(
         seed: For the simulated noise and the search.
     """
     surrogate = Surrogate.of(calibrated, runs)
-    parameters, known = surrogate.parameters, surrogate.known
+    parameters = surrogate.parameters
     misfit = _Misfit.of(surrogate, Measurement.of(measured, noise, coords, surrogate.runs))
     rng, measurement = np.random.default_rng([seed, *b"explain"]), misfit.measurement
     needed = (abs(measurement.reading).sum(axis=0) > 0).reshape(-1, surrogate.runs.channels)
@@ -116,17 +116,15 @@ def explain(
         return misfit(parameters.query(values))
 
     if is_search := inputs is None or are_stated(inputs):
-        population = Independent.stated(
-            parameters, inputs or {}, known, Independent.around(parameters, known)
-        )
-        require_within_runs(parameters, searched := population.evenly, known)
+        population = Independent.stated(parameters, inputs or {}, Independent.around(parameters))
+        require_within_runs(parameters, searched := population.evenly)
         cube, best, share = sample_level_set(
-            lambda cube: scores(population.at(cube)), threshold, known.shape[1], rng
+            lambda cube: scores(population.at(cube)), threshold, len(parameters.names), rng
         )
         samples, best = population.at(rng.permutation(cube)), population.at(best[None])
     else:
         searched = parameters.values(calibrated.schema.query(inputs, None))
-        require_within_runs(parameters, searched, known)
+        require_within_runs(parameters, searched)
         found = scores(searched)
         samples, best = searched[found <= threshold], searched[[found.argmin()]]
         share = len(samples) / len(searched)

@@ -164,8 +164,8 @@ def _draws_and_runs(
     """Draws of the inputs, and those labelled runs that are like them."""
     if are_stated(inputs):
         parameters = surrogate.parameters
-        population = Independent.stated(parameters, inputs, surrogate.known)
-        require_within_runs(parameters, population.evenly, surrogate.known)
+        population = Independent.stated(parameters, inputs)
+        require_within_runs(parameters, population.evenly)
         inside = population.holds(parameters, parameters.values(labelled.query))
         require_enough(int(inside.sum()), _FEWEST_RUNS, " within these ranges")
         count = int(np.clip(_VALUES // labelled.row_size, _FEWEST_DRAWS, _MOST_DRAWS))
@@ -181,7 +181,7 @@ def _draws_and_runs(
     if draws.width <= MOST_PARAMETERS:
         parameters = surrogate.parameters
         drawn, seen = parameters.values(draws), parameters.values(labelled.query)
-        require_within_runs(parameters, drawn, surrogate.known)
+        require_within_runs(parameters, drawn)
         _require_alike(dict(zip(parameters.names, zip(drawn.T, seen.T, strict=True), strict=True)))
     return draws, labelled
 

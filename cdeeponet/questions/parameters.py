@@ -1,6 +1,7 @@
 """A model's inputs as a table of named numbers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Any
 
@@ -20,16 +21,16 @@ class Parameters:
     names: list[str]
     categories: dict[str, tuple[str, ...]]
     units: dict[str, str]
-    example: cd.Query
+    runs: cd.OperatorData
 
     @classmethod
-    def of(cls, query: cd.Query) -> "Parameters":
+    def of(cls, runs: cd.OperatorData) -> "Parameters":
         """Raises `SettingsError` if the inputs are too many to be parameters."""
         names: list[str] = []
         categories: dict[str, tuple[str, ...]] = {}
         units: dict[str, str] = {}
-        for key, shape in query.shapes.items():
-            if labels := query.labels.get(key):
+        for key, shape in runs.query.shapes.items():
+            if labels := runs.query.labels.get(key):
                 categories |= labels.categories
                 units |= labels.units
             names += labels.columns if labels and labels.columns else _numbered(key, prod(shape))
@@ -38,7 +39,12 @@ class Parameters:
                 f"This needs a model of at most {MOST_PARAMETERS} parameters, but its inputs have "
                 f"{len(names)} values."
             )
-        return cls(names, categories, units, query)
+        return cls(names, categories, units, runs)
+
+    @cached_property
+    def known(self) -> cd.Array:
+        """Those of the runs."""
+        return self.values(self.runs.query)
 
     def called(self, name: str) -> str:
         """As the model spells it. Raises `SettingsError` if there is none."""
@@ -63,11 +69,11 @@ class Parameters:
             else column
             for name, column in zip(self.names, values.T, strict=True)
         ]
-        shapes = self.example.shapes
+        shapes = self.runs.query.shapes
         ends = np.cumsum([prod(shape) for shape in shapes.values()])
         parts = np.split(np.column_stack(columns).astype(np.float64), ends[:-1], axis=1)
         named = {key: own.reshape(-1, *shapes[key]) for key, own in zip(shapes, parts, strict=True)}
-        query = self.example.with_values(named, self.example.domain)
+        query = self.runs.query.with_values(named, self.runs.domain)
         query.ids = None
         return query
 

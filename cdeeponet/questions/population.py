@@ -32,11 +32,11 @@ class Independent:
         cls,
         parameters: Parameters,
         inputs: Mapping[str, Any],
-        known: cd.Array,
         others: "Independent | None" = None,
     ) -> "Independent":
         """Parameters that are not stated are as in `others`. Without those, they are an error,
-        unless they have one value in all `known` runs."""
+        unless they have one value in all runs."""
+        known = parameters.known
         given = {parameters.called(name): own for name, own in inputs.items()}
         if len(given) < len(inputs):
             raise cd.SettingsError("A parameter is stated twice.")
@@ -55,9 +55,9 @@ class Independent:
         return cls([partial(_one_of, np.sort(column)) for column in values.T])
 
     @classmethod
-    def around(cls, parameters: Parameters, values: cd.Array) -> "Independent":
-        """Like the values, but without gaps, and reaching one gap beyond each end."""
-        found = cls.like(values).quantiles
+    def around(cls, parameters: Parameters) -> "Independent":
+        """Like the runs, but without gaps, and reaching one gap beyond each end."""
+        found = cls.like(values := parameters.known).quantiles
         for place, name in enumerate(parameters.names):
             ordered = np.sort(values[:, place])
             if name not in parameters.categories and len(np.unique(ordered)) > len(ordered) / 2:
@@ -99,13 +99,14 @@ def are_stated(inputs: Any) -> bool:
     )
 
 
-def require_within_runs(parameters: Parameters, values: cd.Array, runs: cd.Array) -> None:
+def require_within_runs(parameters: Parameters, values: cd.Array) -> None:
     """Raises `GuaranteeError` if more of the values lie beyond the runs than chance explains,
     or if any lies very far beyond."""
-    low, high = runs.min(axis=0), runs.max(axis=0)
+    low, high = parameters.known.min(axis=0), parameters.known.max(axis=0)
+    drawn = np.count_nonzero(~parameters.runs.trains_only)  # chosen runs need not spread
     room = 1e-6 * np.maximum(np.abs(low), np.abs(high))
     beyond = np.maximum((values < low - room).mean(axis=0), (values > high + room).mean(axis=0))
-    unlikely = (1 - beyond) ** min(len(runs), len(values) + 20) < _CHANCE
+    unlikely = (1 - beyond) ** min(drawn, len(values) + 20) < _CHANCE
     reach = 10 * (high - low) + room
     far = ((values < low - reach) | (values > high + reach)).any(axis=0)
     for place in np.flatnonzero(unlikely | far):

@@ -99,17 +99,17 @@ def sensitivity(
 
 
 def _population(calibrated: cd.Calibrated, surrogate: Surrogate, inputs: Any) -> Independent:
-    parameters, known = surrogate.parameters, surrogate.known
+    parameters = surrogate.parameters
     if inputs is None or are_stated(inputs):
-        sample = known[~surrogate.runs.trains_only]
-        population = Independent.stated(parameters, inputs or {}, known, Independent.like(sample))
+        sample = parameters.known[~surrogate.runs.trains_only]
+        population = Independent.stated(parameters, inputs or {}, Independent.like(sample))
         stated = set(map(parameters.called, inputs or {}))
         _require_independent(parameters.frame(sample).drop(columns=stated), "runs")
     else:
         sample = parameters.values(calibrated.schema.query(inputs, None))
         population = Independent.like(sample)
         _require_independent(parameters.frame(sample), "candidates")
-    require_within_runs(parameters, population.evenly, known)
+    require_within_runs(parameters, population.evenly)
     return population
 
 

@@ -66,10 +66,10 @@ def suggest(
         raise cd.SettingsError("Runs can be suggested only for a study without groups or clusters.")
     if not (isinstance(count, int | np.integer) and 1 <= count <= _LARGEST_BATCH):
         raise cd.SettingsError(f"count must be from 1 to {_LARGEST_BATCH}; got {count!r}.")
-    parameters, rng = Parameters.of(runs.query), np.random.default_rng([seed, *b"suggest"])
+    parameters, rng = Parameters.of(runs), np.random.default_rng([seed, *b"suggest"])
     is_kept = _kept_for_calibration(calibrated, runs, count, alpha, rng)
-    known, informing = parameters.values(runs.query), runs[~is_kept]
-    candidates = _candidates(calibrated, parameters, inputs, known, rng)
+    informing = runs[~is_kept]
+    candidates = _candidates(calibrated, parameters, inputs, rng)
     candidates = candidates[
         ~np.isin(parameters.query(candidates).fingerprints, runs.query.fingerprints)
     ]
@@ -99,7 +99,7 @@ def suggest(
     lacking = [name for name in runs.names.unused if name != toolkit.TRAINS_ONLY]
     if lacking := ["the runs that failed"] * runs.names.finished_only + lacking:
         advice += f" Keep your own table too, since this one lacks {', '.join(lacking)}."
-    table = _table(runs, parameters.frame(np.r_[known, candidates[chosen]]), is_kept)
+    table = _table(runs, parameters.frame(np.r_[parameters.known, candidates[chosen]]), is_kept)
     new = parameters.frame(candidates[chosen])
     return Suggestion(new, table, if_random < if_chosen, advice, promise)
 
@@ -136,16 +136,15 @@ def _candidates(
     calibrated: cd.Calibrated,
     parameters: Parameters,
     inputs: Any,
-    known: cd.Array,
     rng: np.random.Generator,
 ) -> cd.Array:
     """Different from each other, and spread like the inputs."""
     if are_stated(inputs):
-        population = Independent.stated(parameters, inputs, known)
-        found = population.at(stats.qmc.Sobol(known.shape[1], rng=rng).random(_CANDIDATES))
+        population = Independent.stated(parameters, inputs)
+        found = population.at(stats.qmc.Sobol(len(parameters.names), rng=rng).random(_CANDIDATES))
     else:
         found = parameters.values(calibrated.schema.query(inputs, None))
-    require_within_runs(parameters, found, known)
+    require_within_runs(parameters, found)
     return rng.permutation(np.unique(found, axis=0))[:_CANDIDATES]
 
 

@@ -33,12 +33,7 @@ class Surrogate:
 
     @cached_property
     def parameters(self) -> Parameters:
-        return Parameters.of(self.runs.query)
-
-    @cached_property
-    def known(self) -> cd.Array:
-        """The parameters of all runs."""
-        return self.parameters.values(self.runs.query)
+        return Parameters.of(self.runs)
 
     def predictions(self, query: cd.Query) -> Iterator[cd.Prediction]:
         """For consecutive blocks of the inputs."""

@@ -125,3 +125,11 @@ def test_rounding_noise_around_zero_is_not_learned_as_its_logarithm():
     y = np.maximum(inputs["amp"] * inputs["freq"] - 0.5, 0) + 1e-12 * inputs["damp"]
     notes = cd.fit(cd.OperatorData(inputs, None, y), "gp", "point").origin.notes
     assert not any(key.startswith("Learned as") for key in notes)
+
+
+def test_several_waves_along_a_parameter_are_not_taken_for_noise():
+    x = np.random.default_rng(0).random((300, 3))
+    y = np.sin(2 * np.pi * x[:, 0]) * (1 + x[:, 2]) + 2 * np.cos(4 * np.pi * x[:, 1])
+    train, test = cd.OperatorData(x, (), y).split(100, 200)
+    errors = cd.fit(train, "gp", "point").predict(test.query).center - test.values
+    assert errors.std() < 0.1 * y.std()

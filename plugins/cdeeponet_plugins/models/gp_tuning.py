@@ -67,7 +67,8 @@ class Tuning:
     def _start(self, modes: Tensor, context: cd.Context) -> Tensor:
         """The likelihood has several peaks, so a few starts each climb a little, on a few runs."""
         x, y = self.x[:_RUNS_FOR_A_START], modes[:_RUNS_FOR_A_START]
-        guesses = list(product((self.bends, 0 * self.bends), _LEVELS))
+        guesses = [*product((self.bends, 0 * self.bends), _LEVELS, [False])]
+        guesses.append((self.bends, _LEVELS[0], True))
         losses = []
         for done, guess in enumerate(guesses):
             steps = self._schedule(context.with_at_most(_STEPS_FOR_A_START), len(guesses) - done)

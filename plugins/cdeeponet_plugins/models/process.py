@@ -18,6 +18,8 @@ _TOLERANCE = 2e-5
 _MODES, _MOST_EFFECTIVE_MODES = 32, 8
 _STARTS = {"smooth and exact": (-1.5, -10, -8), "moderate": (-1, -4, -4), "noisy": (-0.7, -1, -1)}
 """The logarithms of the closeness, of the rough part's weight, and of the noise."""
+_WAVY = (0.7, -4, -4)
+"""From the others, an output with several waves along a parameter is taken for noise."""
 _pools = cache(ThreadpoolController)
 
 
@@ -47,14 +49,14 @@ def leading_modes(y: Tensor) -> Tensor:
     return (vectors * values.clamp_min(0).sqrt()[:, None])[..., -_MODES:].permute(1, 2, 0)
 
 
-def start_for(x: Tensor, y: Tensor, bends: Tensor, level: float) -> Tensor:
-    """The likeliest of a few settings with these bends and this level."""
+def start_for(x: Tensor, y: Tensor, bends: Tensor, level: float, wavy: bool = False) -> Tensor:
+    """The likeliest of a few settings with these bends and this level, or the one for waves."""
     share = (torch.ones_like(bends) / len(bends) ** 0.5).log()
     starts = [
         torch.cat(
             [x.new_tensor([rough, 0, -1, noise, level]), share + near, bends, share, 0 * share]
         )
-        for near, rough, noise in _STARTS.values()
+        for near, rough, noise in ([_WAVY] if wavy else _STARTS.values())
     ]
     return min(starts, key=lambda settings: likelihood(settings, x, y)[0])
 
