@@ -128,8 +128,9 @@ def test_rounding_noise_around_zero_is_not_learned_as_its_logarithm():
 
 
 def test_several_waves_along_a_parameter_are_not_taken_for_noise():
-    x = np.random.default_rng(0).random((300, 3))
-    y = np.sin(2 * np.pi * x[:, 0]) * (1 + x[:, 2]) + 2 * np.cos(4 * np.pi * x[:, 1])
-    train, test = cd.OperatorData(x, (), y).split(100, 200)
+    cube = np.random.default_rng(0).random((350, 3))
+    a, b, c = np.pi * (2 * cube.T - 1)
+    y = np.sin(a) * (1 + 0.1 * c**4) + 7 * np.sin(b) ** 2  # Ishigami's function
+    train, test = cd.OperatorData(cube, (), y).split(150, 200)
     errors = cd.fit(train, "gp", "point").predict(test.query).center - test.values
-    assert errors.std() < 0.1 * y.std()
+    assert errors.std() < 0.3 * y.std()
