@@ -120,3 +120,29 @@ def neural_field(n, rng):
         firing = 1 / (1 + np.exp(-4 * (activity - 0.3)))
         activity = activity + 0.05 * (firing @ coupling - activity + 0.5 * stimulus)
     return cd.OperatorData(stimulus, x, activity)
+
+
+def flame(n, rng):
+    """Hot spots to the later temperature, for u_t = u_xx + u (1 - u)(u - 0.3) on a ring."""
+    start = u = 1 / (1 + np.exp(1 - 2 * _smooth(n, 128, 0.012, rng)))
+    for _ in range(200):
+        u = u + 0.1 * (np.roll(u, 1, 1) - 2 * u + np.roll(u, -1, 1) + u * (1 - u) * (u - 0.3))
+    return cd.OperatorData(start, None, u)
+
+
+def mixer(n, rng):
+    """The flow into a stirred tank to its outlet concentration, with a second-order reaction."""
+    flow, level, found = np.exp(0.6 * _smooth(n, 200, 0.01, rng)[:, :100]), np.zeros(n), []
+    for rate in flow.T:
+        for _ in range(5):
+            level = level + 0.02 * (rate * (1 - level) - 2 * level**2)
+        found.append(level)
+    return cd.OperatorData(flow, np.linspace(0, 10, 100), np.transpose(found))
+
+
+def foundation(n, rng):
+    """The stiffness of the ground to the deflection of a loaded beam on it: w_xxxx + k w = 1."""
+    stiffness = np.exp(_smooth(n, 160, 0.015, rng)[:, :80])
+    second = 9 * (np.eye(80, k=1) - 2 * np.eye(80) + np.eye(80, k=-1))
+    found = [np.linalg.solve(second @ second + np.diag(own), np.ones(80)) for own in stiffness]
+    return cd.OperatorData(stiffness, None, np.array(found))

@@ -18,7 +18,7 @@ class Spectral(GridModel):
 
     width: PositiveInt = 16
     depth: PositiveInt = 6
-    training: cd.Training = cd.Training(steps=4000, batch_size=12, points=None, rate=2e-2)
+    training: cd.Training = cd.Training(steps=4000, batch_size=16, points=None, rate=2e-2)
 
     def suits(self, data: cd.OperatorData) -> bool:
         layout = layout_of(data) if data.domain.shared and has_a_field(data) else None
