@@ -146,3 +146,29 @@ def foundation(n, rng):
     second = 9 * (np.eye(80, k=1) - 2 * np.eye(80) + np.eye(80, k=-1))
     found = [np.linalg.solve(second @ second + np.diag(own), np.ones(80)) for own in stiffness]
     return cd.OperatorData(stiffness, None, np.array(found))
+
+
+def dunes(n, rng):
+    """A rough surface to its later shape, for h_t = h_xx + h_x² / 2 on a ring."""
+    start = height = 3 * _smooth(n, 128, 0.012, rng)
+    for _ in range(150):
+        ahead, behind = np.roll(height, -1, 1), np.roll(height, 1, 1)
+        height = height + 0.1 * (ahead - 2 * height + behind + (ahead - behind) ** 2 / 8)
+    return cd.OperatorData(start, None, height)
+
+
+def battery(n, rng):
+    """A current to the voltage of a cell with a curved rest potential and a slow relaxation."""
+    current = _smooth(n, 200, 0.006, rng)[:, :100]
+    charge, slow, found = np.full(n, 0.5), np.zeros(n), []
+    for amps in current.T:
+        charge, slow = np.clip(charge - 0.012 * amps, 0.02, 0.98), slow + 0.1 * (0.08 * amps - slow)
+        found.append(3.6 + 0.1 * np.log(charge / (1 - charge)) - 0.06 * np.arcsinh(2 * amps) - slow)
+    return cd.OperatorData(current, np.linspace(0, 1, 100), np.transpose(found))
+
+
+def lens(n, rng):
+    """The phase that a rough plate gives to light, to the intensity some way behind it."""
+    phase, k = _smooth(n, 128, 0.015, rng), 2 * np.pi * np.fft.fftfreq(128)
+    wave = np.fft.ifft(np.fft.fft(np.exp(1j * phase)) * np.exp(-6j * k**2))
+    return cd.OperatorData(phase, None, abs(wave) ** 2)

@@ -9,9 +9,9 @@ import cdeeponet as cd
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 PROBLEMS = ["pendulum", "diffusion", "diffusion-2d", "burgers", "jump", "oco2"]
-UNTUNED = ["flame", "mixer", "foundation"]
+UNTUNED = ["dunes", "battery", "lens"]
 TUNED = ["traffic", "kuramoto_sivashinsky", "noisy_duffing", "kinks", "hysteresis", "ground_state"]
-TUNED += ["seepage", "fibre_pulse", "neural_field"]
+TUNED += ["seepage", "fibre_pulse", "neural_field", "flame", "mixer", "foundation"]
 OWN = [*TUNED, *UNTUNED]
 FILES = {
     "darcy file": (600, 200, 200),

@@ -315,6 +315,44 @@ OTHERS = {
             "if False:",
         ),
     ],
+    "questions": [
+        Mutant(
+            "questions, the surrogate's errors are not counted",
+            "questions/failure.py",
+            "- _most(false_alarms, _MOST_WRONG * risk)",
+            "",
+        ),
+        Mutant(
+            "questions, draws stand for runs that crashed",
+            "questions/failure.py",
+            "    if condition:",
+            "    if False:",
+        ),
+        Mutant(
+            "questions, a set with n - 1 for n + 1",
+            "questions/explanation.py",
+            "(len(labelled) + 1) * level",
+            "(len(labelled) - 1) * level",
+        ),
+        Mutant(
+            "questions, a set calibrated without noise",
+            "questions/explanation.py",
+            "truth + measurement.noise *",
+            "truth + 0 *",
+        ),
+        Mutant(
+            "questions, calibration runs inform the choice",
+            "questions/suggestion.py",
+            "uncertainties(runs[~is_kept],",
+            "uncertainties(runs,",
+        ),
+        Mutant(
+            "questions, marked runs calibrate",
+            "conformal/scored.py",
+            "if data.trains_only.any():",
+            "if False:",
+        ),
+    ],
     "cli/test_kinds_of_file.py": [
         Mutant(
             "any result of ours is replaced",

@@ -226,7 +226,8 @@ def failure(**given: Any) -> None:
     metavar="FILE|NAME=VALUE",
     multiple=True,
     required=True,
-    help="A table with columns of outputs and any coordinates, or a value for each output.",
+    help="A table with columns of outputs and any coordinates, a .npy array like one run's "
+    "outputs, or a value for each output.",
 )
 @click.option(
     "--noise",

@@ -20,7 +20,7 @@ from cdeeponet.files.options import Options
 from cdeeponet.files.tables.bands import as_text
 from cdeeponet.files.tables.opening import open_tables
 from cdeeponet.files.variable import FileOptions
-from cdeeponet.paths import replacing
+from cdeeponet.paths import reading, replacing
 
 _DISTRIBUTIONS = {
     "uniform": lambda low, high: (low, high),
@@ -118,11 +118,14 @@ def _distribution(text: str) -> Any:
 
 
 def _measured(given: tuple[str, ...]) -> Any:
-    """From a table, or from values by name."""
+    """From a table or an array, or from values by name."""
     if len(given) > 1 or (
         not Path(given[0]).exists() and re.search(r"(^|=)\s*[-+.\deE]+$", given[0])
     ):
         return limits_of(given)
+    if Path(given[0]).suffix.lower() == ".npy":
+        with reading(given[0], "a .npy file") as path:
+            return np.load(path)
     (table,), _ = open_tables(Path(given[0]), FileOptions(), ("outputs",))
     columns = {name: table.numbers(name) for name in table.columns}
     return columns if table.headed else np.column_stack(list(columns.values()))

@@ -91,7 +91,9 @@ class BandModule(nn.Module):
             banded = torch.from_numpy(np.array(self._banded))
             lower, upper = lower.where(banded, -torch.inf), upper.where(banded, torch.inf)
         clipped: Any = map(scorer.clipped, (center, lower, upper))  # type: ignore[arg-type]
-        return tuple(end.reshape(-1, *self.band.center.shape[1:]) for end in clipped)
+        # 0, but NaN for an input that is not finite, which a network might turn into a number.
+        unusable = sum((0 * own).reshape(len(own), -1, 1).sum(1, True) for own in inputs.values())
+        return tuple((end + unusable).reshape(-1, *self.band.center.shape[1:]) for end in clipped)
 
     def margin_for(self, ends_of: Callable[[Tensors], Any], where: str) -> Array:
         """For each channel: by how much these ends must be widened to keep the promise.
@@ -135,13 +137,13 @@ class BandModule(nn.Module):
 def _require_self_contained(calibrated: Calibrated) -> None:
     """Whether the inputs alone decide the band."""
     schema, rule = calibrated.schema, calibrated.rule
+    hides_divergence = schema.evolution and calibrated.scorer.functional
     reasons = {
         "it has no fixed grid or mesh, so each request for points must be judged": not schema.grid,
         "its threshold depends on each function's group": rule.grouped,
         "its threshold depends on each function's weight under a shift": isinstance(rule, Shifted),
         "its promise rests on further updates": isinstance(rule, Online),
-        "it could not tell a functional of a diverged rollout": schema.evolution
-        and calibrated.scorer.functional,
+        "it could not tell a functional of a diverged rollout": hides_divergence,
     }
     for reason in filter(reasons.get, reasons):
         raise GuaranteeError(f"This model cannot keep its promise outside cdeeponet: {reason}.")

@@ -10,6 +10,7 @@ from cdeeponet import toolkit
 
 _MOST_OUTPUTS = 4
 """Those that are known least decide the choice."""
+_MOST_POINTS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Uncertainty:
 
 def uncertainties(runs: cd.OperatorData, inputs: cd.Query, seed: int) -> list[Uncertainty]:
     """From a Gaussian process that sees these runs alone."""
+    runs = _at_few_points(runs)
     process = cd.fit(runs, "gp", "point", seed=seed, progress=False)
     assert isinstance(process, toolkit.Solvable)
     observed = np.asarray(runs.observed.all(axis=1))
@@ -64,6 +66,17 @@ def uncertainties(runs: cd.OperatorData, inputs: cd.Query, seed: int) -> list[Un
     if not found:
         raise cd.DataError("No output varies between the runs, so no run would teach anything.")
     return found
+
+
+def _at_few_points(runs: cd.OperatorData) -> cd.OperatorData:
+    """Of a field, some of the points that every run has. They tell as well where it is unsure."""
+    if runs.domain.size == 1:
+        return runs
+    if not len(shared := np.flatnonzero(runs.observed.all(axis=(0, 2)))):
+        raise cd.DataError("Runs can be suggested only if some point is observed in every run.")
+    points = np.random.default_rng(0).permutation(shared)[:_MOST_POINTS]
+    places = np.arange(len(points), dtype=np.float64)
+    return cd.OperatorData(runs.query.labelled, places, runs.values[:, points])
 
 
 def _uncertainty(fitted: toolkit.Regression, factor: cd.Array, size: float) -> Uncertainty:

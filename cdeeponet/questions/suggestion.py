@@ -66,20 +66,16 @@ def suggest(
         raise cd.SettingsError("Runs can be suggested only for a study without groups or clusters.")
     if not (isinstance(count, int | np.integer) and 1 <= count <= _LARGEST_BATCH):
         raise cd.SettingsError(f"count must be from 1 to {_LARGEST_BATCH}; got {count!r}.")
+    if len(runs) > _MOST_RUNS:
+        raise cd.SettingsError(f"Runs can be suggested for a study of up to {_MOST_RUNS} runs.")
     parameters, rng = Parameters.of(runs), np.random.default_rng([seed, *b"suggest"])
     is_kept = _kept_for_calibration(calibrated, runs, count, alpha, rng)
-    informing = runs[~is_kept]
     candidates = _candidates(calibrated, parameters, inputs, rng)
-    candidates = candidates[
-        ~np.isin(parameters.query(candidates).fingerprints, runs.query.fingerprints)
-    ]
     if len(candidates) < count:
         raise cd.SettingsError(
             f"Only {len(candidates)} of these inputs are new, but count is {count}."
         )
-    if len(informing) > _MOST_RUNS:
-        raise cd.SettingsError(f"Runs can be suggested for a study of up to {_MOST_RUNS} runs.")
-    unknown = design.uncertainties(informing, parameters.query(candidates), seed)
+    unknown = design.uncertainties(runs[~is_kept], parameters.query(candidates), seed)
     chosen = design.choose(unknown, count)
     kept = len(np.unique(runs.units[is_kept]))
     if_chosen = design.share_left(unknown, chosen)
@@ -138,14 +134,15 @@ def _candidates(
     inputs: Any,
     rng: np.random.Generator,
 ) -> cd.Array:
-    """Different from each other, and spread like the inputs."""
+    """Different from each other and from the runs, and spread like the inputs."""
     if are_stated(inputs):
         population = Independent.stated(parameters, inputs)
         found = population.at(stats.qmc.Sobol(len(parameters.names), rng=rng).random(_CANDIDATES))
     else:
         found = parameters.values(calibrated.schema.query(inputs, None))
     require_within_runs(parameters, found)
-    return rng.permutation(np.unique(found, axis=0))[:_CANDIDATES]
+    is_new = ~np.isin(parameters.query(found).fingerprints, parameters.runs.query.fingerprints)
+    return rng.permutation(np.unique(found[is_new], axis=0))[:_CANDIDATES]
 
 
 def _cost_of_calibration(count: int, alpha: float) -> float:

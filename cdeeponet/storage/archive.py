@@ -17,7 +17,7 @@ from cdeeponet.files.labelled_files import zarr_arrays
 from cdeeponet.paths import PathLike, reading
 from cdeeponet.storage.migrations import migrated
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 
 
 def write_archive(path: Path, tree: dict[str, Any]) -> None:

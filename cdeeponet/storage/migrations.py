@@ -37,7 +37,20 @@ def migrated(tree: Tree, version: int) -> Tree:
         tree = tree | {"operator": _operator_in_version_6(tree["operator"])}
     if version < 7:
         tree = _to_version_7(tree)
+    if version < 8:
+        tree = tree | {"operator": _operator_in_version_8(tree["operator"])}
     return tree
+
+
+def _operator_in_version_8(old: Tree) -> Tree:
+    """The gates of a spectral model had no limit. Its weights show one under any name."""
+    new: Tree = old | {"parts": tuple(map(_operator_in_version_8, old["parts"]))}
+    is_network = (old["package"], old["name"]) == ("cdeeponet", "network")
+    if is_network and {"images.forms", "layers.gains.0"} <= old["state"]["weights"].keys():
+        model = old["state"]["model"]
+        model = model | {"params": model["params"] | {"gate_limit": None}}
+        new["state"] = old["state"] | {"model": model}
+    return new
 
 
 def _to_version_7(tree: Tree) -> Tree:

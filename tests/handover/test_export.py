@@ -22,6 +22,9 @@ def assert_exports(calibrated, data, path):
         found = session.run(["center", "lower", "upper"], {"inputs": inputs})
         expected = np.stack([band.center, band.lower, band.upper])[:, :count]
         assert np.abs(found - expected).mean() < 0.01 * band.width.mean()
+    unusable = np.r_[np.full_like(inputs[:1], np.nan), inputs[:1]]
+    ends = np.isnan(session.run(None, {"inputs": unusable}))
+    assert ends[:, 0].all() and not ends[:, 1].any()
     return session.get_modelmeta().custom_metadata_map
 
 

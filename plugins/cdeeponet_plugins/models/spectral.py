@@ -1,6 +1,6 @@
 """A model for fields along one axis."""
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
 import cdeeponet as cd
@@ -18,6 +18,8 @@ class Spectral(GridModel):
 
     width: PositiveInt = 16
     depth: PositiveInt = 6
+    gate_limit: PositiveFloat | None = 2.0
+    """Without it each layer can square its input, and an unusual function then blows up."""
     training: cd.Training = cd.Training(steps=4000, batch_size=16, points=None, rate=2e-2)
 
     def suits(self, data: cd.OperatorData) -> bool:
@@ -35,4 +37,4 @@ class Spectral(GridModel):
         return with_training(self, batch_size=size)
 
     def layers(self, sizes: LayerSizes) -> nn.Module:
-        return SpectralLayers(sizes, self.width, self.depth)
+        return SpectralLayers(sizes, self.width, self.depth, self.gate_limit)

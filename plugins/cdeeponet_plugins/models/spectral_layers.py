@@ -19,8 +19,11 @@ class SpectralLayers(nn.Module):
     odd: Tensor
     position: Tensor
 
-    def __init__(self, sizes: LayerSizes, width: int, depth: int) -> None:
+    def __init__(
+        self, sizes: LayerSizes, width: int, depth: int, gate_limit: float | None = None
+    ) -> None:
         super().__init__()
+        self.gate_limit = gate_limit
         grid, periodic, inputs, conditions, outputs = sizes
         # Zeros beyond an open axis keep its two ends from meeting.
         self.grid = list(grid)
@@ -55,6 +58,7 @@ class SpectralLayers(nn.Module):
         x = (x + self.condition(conditions).T[..., None]).flatten(1)
         for mix, gains in zip(self.mixes, filters, strict=False):
             value, gate = self._mixed(mix, x, gains).chunk(2)
+            gate = gate if self.gate_limit is None else gate.clamp_max(self.gate_limit)
             x = torch.addcmul(x, value, nn.functional.silu(gate), value=0.5)
         return self._mixed(self.project, x, filters[-1]).T.unflatten(0, fields.shape[:-1])
 
