@@ -38,34 +38,6 @@ def echoes(cube):
     return found
 
 
-def resonance(cube):
-    """The amplitude of a driven oscillator."""
-    frequency, damping = _between(cube, (0.2, 2), (0.08, 0.4))
-    return 1 / np.hypot(1 - frequency**2, 2 * damping * frequency)
-
-
-def reactor(cube):
-    """The yield of the middle of two reactions in series, against time."""
-    first, second, heat = _between(cube, (1, 10), (0.3, 0.9), (0, 1.5))
-    first, second = (first * np.exp(heat))[:, None], (second * np.exp(heat / 2))[:, None] / 2
-    return first / (first - second) * (np.exp(-second * TIMES) - np.exp(-first * TIMES))
-
-
-def circuit(cube):
-    """The midpoint voltage of a push-pull amplifier without a transformer."""
-    b1, b2, f, c1, c2, gain = _between(
-        cube, (50, 150), (25, 70), (0.5, 3), (1.2, 2.5), (0.25, 1.2), (50, 300)
-    )
-    base, load = 12 * b2 / (b1 + b2), gain * (c2 + 9)
-    return ((base + 0.74) * load + 11.35 * f + 0.74 * f * load / c1) / (load + f)
-
-
-def front(cube):
-    """A curved front between two states."""
-    x, y, z = cube.T
-    return np.tanh(6 * (x + 0.5 * y**2 + 0.3 * np.sin(3 * z) - 1))
-
-
 def well(cube):
     """The flow of water through a borehole between two aquifers."""
     ranges = (0.05, 0.15), (100, 50_000), (63_070, 115_600), (990, 1110), (63.1, 116), (700, 820)
@@ -104,5 +76,4 @@ def plume(cube):
     return np.exp(-((across / 110) ** 2 + (rise / 70) ** 2) / (2 * mixing**2)) / wind / mixing**2
 
 
-DIMENSIONS = {ishigami: 3, beam: 4, echoes: 12, resonance: 2, reactor: 3, circuit: 6, front: 3}
-DIMENSIONS |= {well: 8, exchanger: 3, outbreak: 3, plume: 4}
+DIMENSIONS = {ishigami: 3, beam: 4, echoes: 12, well: 8, exchanger: 3, outbreak: 3, plume: 4}

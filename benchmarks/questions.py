@@ -25,7 +25,6 @@ from cdeeponet import questions
 warnings.simplefilter("ignore")
 QUIETLY = {"progress": False, "device": "cpu"}
 FAILURES, MEASUREMENTS, NOISE = 1000, 500, 0.1
-TUNED = [studies.resonance, studies.reactor, studies.circuit, studies.front]
 UNTUNED = [studies.well, studies.exchanger, studies.outbreak, studies.plume]
 FIRST_RUNS, BATCH, ROUNDS, SEEDS = 40, 20, 4, 8
 
@@ -170,11 +169,11 @@ def at_random(study, count, seed):
     return score_of(study, random_runs(study, count, seed))[1]
 
 
-def suggestions(chosen=UNTUNED):
+def suggestions():
     """The random runs that reach the same score, from a curve through their geometric means."""
     spent, ratios = FIRST_RUNS + ROUNDS * BATCH, []
     sizes = [spent * share // 4 for share in (3, 4, 6, 8, 12, 16)]
-    for study in chosen:
+    for study in UNTUNED:
         ours = np.log(
             in_parallel(with_suggestions, [(study, seed) for seed in range(SEEDS)])
         ).mean()
@@ -190,10 +189,6 @@ def suggestions(chosen=UNTUNED):
             "Ratio of runs": f"{ratios[-1]:.2f}",
         }
     print(f"Geometric mean: {np.exp(np.log(ratios).mean()):.2f}")
-
-
-def tuned_suggestions():
-    return suggestions(TUNED)
 
 
 def export():

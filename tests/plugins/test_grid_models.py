@@ -7,7 +7,10 @@ from helpers import assert_same_band
 from scipy.ndimage import gaussian_filter
 
 import cdeeponet as cd
+from cdeeponet import toolkit
 from cdeeponet_plugins.models.images import Image
+from cdeeponet_plugins.models.layer_sizes import LayerSizes
+from cdeeponet_plugins.models.spectral import Spectral
 from cdeeponet_plugins.models.unet import UNet
 from cdeeponet_plugins.problems import published
 
@@ -42,6 +45,15 @@ def test_auto_takes_the_unet_on_a_large_grid_and_saves_it(tmp_path):
     assert calibrated.operator.origin.notes["Chosen"].startswith("unet")
     calibrated.save(tmp_path / "m.zip")
     assert_same_band(*(own.predict(a[:2]) for own in (calibrated, cd.load(tmp_path / "m.zip"))))
+
+
+def test_the_spectral_layers_grow_no_faster_than_their_input():
+    with toolkit.seeded(0):
+        layers = Spectral().layers(LayerSizes((32,), [True], 1, 1, 1))
+        torch.nn.init.normal_(layers.project.weight)
+    a, conditions = torch.tensor(fields(32, runs=4)[..., None]).float(), torch.zeros(4, 1)
+    large, larger = (layers(gain * a, conditions).abs().max() for gain in (100, 1000))
+    assert larger < 20 * large
 
 
 def test_true_symmetries_are_adopted_and_false_ones_are_not():
