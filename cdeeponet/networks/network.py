@@ -17,9 +17,6 @@ class Network(nn.Module):
     """True if a training step changes no Python state, so that a GPU may record and replay it."""
     values_in_a_piece: int | None = None
     """About how many output values to compute at a time, where the usual few thousand are slow."""
-    steps_at_full_rate: int | None = None
-    """After so many, the rate also falls as 1 / √step, for a network whose long fits do best at
-    lower rates than its short ones."""
     validation_interval: int = 0
     """The fewest steps between two validations, for a network whose `forward` is costly."""
 

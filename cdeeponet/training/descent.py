@@ -58,7 +58,6 @@ class Descent:
         self.job, self.seed, self.linear = job, seed, job.settings.schedule == "linear"
         self.learner, self.held_out = Learner(job, network), _validation_sample(job)
         self.interval = network.validation_interval if isinstance(network, Network) else 0
-        self.at_full_rate = network.steps_at_full_rate if isinstance(network, Network) else None
         start, loss = time.monotonic(), self.learner.validation_loss(self.held_out)
         self.seconds_to_validate = time.monotonic() - start
         self.progress = Progress(job.settings.rate, loss, next_validation=max(10, self.interval))
@@ -101,7 +100,6 @@ class Descent:
         progress, factor, averaging_rate = self.progress, 1.0, 1.0
         if self.linear:
             factor = min(1.0, progress.done / _WARM_UP + 0.01, (1 - progress.done) / (1 - _WARM_UP))
-            factor *= min(1.0, (self.at_full_rate or math.inf) / progress.step) ** 0.5
             averaging_rate = min(1.0, 30 / progress.step)
         loss = self.learner.step(batch, progress.rate * factor, averaging_rate)
         if math.isfinite(loss):

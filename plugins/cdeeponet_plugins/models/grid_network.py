@@ -17,7 +17,6 @@ from cdeeponet_plugins.models.spectral_layers import SpectralLayers
 from cdeeponet_plugins.models.symmetries import LEARNED, OVERFITTING
 
 _VALUES_COMPARED = 2**13
-_AT_FULL_RATE = 400
 _ACCURATE = 0.04
 """Symmetries are sought once the held-out error is so small, or once the network overfits.
 Earlier, it has not learned what would tell a false one."""
@@ -59,7 +58,6 @@ class GridNetwork(Network):
         self.register_buffer("limits", slot_limits(facts["limit"], slots), persistent=False)
         self.register_buffer("validations", torch.tensor(0), persistent=False)
         self.is_final = False
-        self.steps_at_full_rate = _AT_FULL_RATE if len(layout.grid) == 1 else None
         self.values_in_a_piece = self.channels * (2**13 if len(layout.grid) == 1 else 2**17)
 
     def forward(self, batch: cd.Batch) -> Tensor:
