@@ -36,5 +36,9 @@ class Network(nn.Module):
         """Called in evaluation mode, each time that the held-out loss is measured. Changes to its
         buffers carry over into training."""
 
+    def share_of_rate(self) -> float:
+        """A factor on the scheduled rate of the next step. It may follow only from buffers."""
+        return 1.0
+
     def on_final_weights(self) -> None:
         """Called once its weights will not change again, so that it may cache what they give."""

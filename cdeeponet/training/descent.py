@@ -101,6 +101,8 @@ class Descent:
         if self.linear:
             factor = min(1.0, progress.done / _WARM_UP + 0.01, (1 - progress.done) / (1 - _WARM_UP))
             averaging_rate = min(1.0, 30 / progress.step)
+        if isinstance(self.learner.network, Network):
+            factor *= self.learner.network.share_of_rate()
         loss = self.learner.step(batch, progress.rate * factor, averaging_rate)
         if math.isfinite(loss):
             progress.training_loss += max(0.2, 1 / progress.step) * (loss - progress.training_loss)

@@ -20,6 +20,8 @@ _VALUES_COMPARED = 2**13
 _ACCURATE = 0.04
 """Symmetries are sought once the held-out error is so small, or once the network overfits.
 Earlier, it has not learned what would tell a false one."""
+_VERY_ACCURATE = 0.01
+"""Below this error the noise of the steps limits a network along a line, so its rate falls."""
 
 
 class GridNetwork(Network):
@@ -29,6 +31,8 @@ class GridNetwork(Network):
     scale: Tensor
     limits: Tensor
     validations: Tensor
+    error: Tensor
+    """The lowest so far, on held-out functions."""
 
     def __init__(
         self,
@@ -57,6 +61,7 @@ class GridNetwork(Network):
             self.register_buffer(name, fact.clone(), persistent=False)
         self.register_buffer("limits", slot_limits(facts["limit"], slots), persistent=False)
         self.register_buffer("validations", torch.tensor(0), persistent=False)
+        self.register_buffer("error", torch.tensor(1.0), persistent=False)
         self.is_final = False
         self.values_in_a_piece = self.channels * (2**13 if len(layout.grid) == 1 else 2**17)
 
@@ -86,7 +91,7 @@ class GridNetwork(Network):
 
     def on_validation(self, train: cd.Batch, held_out: cd.Batch) -> None:
         self.validations += 1
-        if not self.symmetries or self.validations % 4:
+        if self.validations % 4:
             return
 
         def error(batch: cd.Batch, image: Image) -> float:
@@ -96,8 +101,16 @@ class GridNetwork(Network):
             return float(batch.means((center - batch.targets).abs()).mean())
 
         plain = error(held_out, Image())
+        self.error.fill_(min(plain, float(self.error)))
+        if not self.symmetries:
+            return
         if plain < _ACCURATE or LEARNED > plain > OVERFITTING * error(train, Image()):
             self.images.adopt(lambda image: error(held_out, image))
+
+    def share_of_rate(self) -> float:
+        if len(self.layout.grid) > 1:
+            return 1.0
+        return float(self.error / _VERY_ACCURATE) ** 0.5 if self.error < _VERY_ACCURATE else 1.0
 
     def on_final_weights(self) -> None:
         self.is_final = True
