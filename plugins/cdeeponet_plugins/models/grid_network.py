@@ -21,7 +21,8 @@ _ACCURATE = 0.04
 """Symmetries are sought once the held-out error is so small, or once the network overfits.
 Earlier, it has not learned what would tell a false one."""
 _VERY_ACCURATE = 0.01
-"""Below this error the noise of the steps limits a network along a line, so its rate falls."""
+"""Below this error the noise of the steps limits a network along a line, and so does the
+limit of its gates. Its rate then falls, and that limit rises."""
 
 
 class GridNetwork(Network):
@@ -102,6 +103,8 @@ class GridNetwork(Network):
 
         plain = error(held_out, Image())
         self.error.fill_(min(plain, float(self.error)))
+        if isinstance(self.layers, SpectralLayers) and self.layers.gate_limit:
+            self.layers.slack.fill_(1 / self.share_of_rate())
         if not self.symmetries:
             return
         if plain < _ACCURATE or LEARNED > plain > OVERFITTING * error(train, Image()):

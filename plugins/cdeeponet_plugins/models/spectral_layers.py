@@ -18,12 +18,15 @@ class SpectralLayers(nn.Module):
     even: Tensor
     odd: Tensor
     position: Tensor
+    slack: Tensor
+    """A factor on the limit of the gates."""
 
     def __init__(
         self, sizes: LayerSizes, width: int, depth: int, gate_limit: float | None = None
     ) -> None:
         super().__init__()
         self.gate_limit = gate_limit
+        self.register_buffer("slack", None if gate_limit is None else torch.tensor(1.0))
         grid, periodic, inputs, conditions, outputs = sizes
         # Zeros beyond an open axis keep its two ends from meeting.
         self.grid = list(grid)
@@ -56,9 +59,10 @@ class SpectralLayers(nn.Module):
         x = (self.lift.weight @ fields.flatten(0, -2).T).unflatten(1, (len(fields), -1))
         x = x + (self.place.weight @ self.position)[:, None]
         x = (x + self.condition(conditions).T[..., None]).flatten(1)
+        limit = None if self.gate_limit is None else self.gate_limit * self.slack
         for mix, gains in zip(self.mixes, filters, strict=False):
             value, gate = self._mixed(mix, x, gains).chunk(2)
-            gate = gate if self.gate_limit is None else gate.clamp_max(self.gate_limit)
+            gate = gate if limit is None else gate.clamp_max(limit)
             x = torch.addcmul(x, value, nn.functional.silu(gate), value=0.5)
         return self._mixed(self.project, x, filters[-1]).T.unflatten(0, fields.shape[:-1])
 
