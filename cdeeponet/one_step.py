@@ -12,6 +12,7 @@ from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.conformal.calibration import calibrate, scorer_for
 from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.guarantees import Guarantee
+from cdeeponet.conformal.rounded_copy import require_same_digits
 from cdeeponet.conformal.scorer import Scorer
 from cdeeponet.conformal.shift import Shifted
 from cdeeponet.conformal.split import Split
@@ -104,9 +105,10 @@ def held_out(calibrated: Calibrated, data: OperatorData) -> tuple[Operator, Oper
     """An operator of this model, and those of these functions on which it can be judged.
 
     Under full conformal prediction it is solved anew, without the calibration functions. Raises
-    `GuaranteeError` if there are no such functions.
+    `GuaranteeError` if there are no such functions, or if they cannot be told.
     """
     operator, data = calibrated.operator, calibrated.aligned(data)
+    require_same_digits(calibrated, data)
     if isinstance(calibrated.rule, Full):
         operator = for_calibrating_again(calibrated, data)
     return operator, operator.unseen(data)

@@ -11,6 +11,7 @@ from cdeeponet.cli.arguments import refuse_overwriting, show, take_calibration, 
 from cdeeponet.cli.limits import Limits, limits_of
 from cdeeponet.conformal.full import Full
 from cdeeponet.conformal.online import Online
+from cdeeponet.conformal.rounded_copy import require_same_digits
 from cdeeponet.errors import warn
 from cdeeponet.files import kinds
 from cdeeponet.files.by_schema import read_like, read_query
@@ -63,6 +64,7 @@ def calibrate(out: Path, shift_to: Path | None, **given: Any) -> None:
         earlier, data, reading = open_with_runs(given)
         given_runs, marked = len(data), bool(data.trains_only.any())
         operator = earlier.operator
+        require_same_digits(earlier, earlier.aligned(data))
         if isinstance(earlier.rule, Full):
             from cdeeponet.one_step import for_calibrating_again  # which loads torch
 

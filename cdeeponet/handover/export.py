@@ -11,6 +11,8 @@ import numpy as np
 
 from cdeeponet.conformal.calibrated import Calibrated
 from cdeeponet.data.arrays import Array
+from cdeeponet.data.evolution import DRIVING, STATE
+from cdeeponet.data.query import SINGLE
 from cdeeponet.errors import FileError
 from cdeeponet.files.kinds import ONNX
 from cdeeponet.files.variable import library
@@ -94,16 +96,21 @@ def _for_any_batch(one: Any, module: BandModule, names: list[str], margin: Array
     return helper.make_model(graph, opset_imports=one.opset_import, ir_version=one.ir_version)
 
 
+def _described(module: BandModule, key: str) -> dict[str, Any]:
+    """One input, by what the user's data called it."""
+    schema, name = module.calibrated.schema, key
+    units = schema.inputs[key].units if key in schema.inputs else {}
+    if schema.evolution and key in (DRIVING, STATE, SINGLE):
+        name = ",".join(schema.evolution.keys.get("driving" if key == DRIVING else "outputs", ()))
+    elif key == SINGLE:
+        name = ",".join(schema.names.inputs)
+    units = {column or name or key: unit for column, unit in units.items()}
+    return {"name": name or key, "columns": module.columns.get(key, []), "units": units}
+
+
 def _metadata(module: BandModule, names: dict[str, str], delta: float | None) -> dict[str, str]:
-    band, labels = module.band, module.calibrated.schema.inputs
-    inputs = {
-        name: {
-            "name": key,
-            "columns": module.columns.get(key, []),
-            "units": labels[key].units if key in labels else {},
-        }
-        for key, name in names.items()
-    }
+    band = module.band
+    inputs = {name: _described(module, key) for key, name in names.items()}
     outputs = {"name": band.names.outputs, "channels": band.names.channels}
     places = band.domain.axes or band.domain.points[0].T
     coords = {"names": band.names.coords, "grid": band.domain.axes is not None}

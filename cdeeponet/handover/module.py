@@ -124,9 +124,9 @@ class BandModule(nn.Module):
         counts = {shape[0] if shape else 0 for shape in shapes.values()}
         is_batch = len(counts) == 1 and 0 not in counts
         if not is_batch or {key: own[1:] for key, own in shapes.items()} != self.shapes:
+            wanted = ", ".join(f"{key} {('N', *own)}" for key, own in self.shapes.items())
             raise DataError(
-                f"Got the shapes {shapes}, but each input needs a row for each function, and then "
-                f"the shape {self.shapes}."
+                f"Got the shapes {shapes}, but the module takes {wanted}: a row for each function."
             )
         return inputs
 

@@ -1,7 +1,7 @@
 """How likely is a failure? Prediction-powered inference, with exact binomial bounds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -14,7 +14,7 @@ import cdeeponet as cd
 from cdeeponet.questions import pictures
 from cdeeponet.questions.parameters import MOST_PARAMETERS
 from cdeeponet.questions.population import Independent, are_stated, require_within_runs
-from cdeeponet.questions.surrogate import Surrogate, percent, require_enough
+from cdeeponet.questions.surrogate import Surrogate, percent, place_of_column, require_enough
 
 _FEWEST_RUNS = 10
 _MOST_DRAWS, _FEWEST_DRAWS, _VALUES = 200_000, 10_000, 2 * 10**7
@@ -88,8 +88,7 @@ def failure_probability(
     surrogate = Surrogate.of(calibrated, runs)
     functional = calibrated.functional if functional is None else functional
     limits = _Limits.of(surrogate, exceeds, falls_below, functional)
-    needed = np.broadcast_to(limits.channels, (surrogate.runs.domain.size, surrogate.runs.channels))
-    labelled, condition = surrogate.complete(needed, _FEWEST_RUNS)
+    labelled, condition = surrogate.complete(limits.needed, _FEWEST_RUNS)
     draws, labelled = _draws_and_runs(calibrated, surrogate, labelled, inputs, seed)
 
     def margins_of(query: cd.Query) -> cd.Array:
@@ -119,9 +118,9 @@ class _Limits:
     functional: Any
     highest: cd.Array
     lowest: cd.Array
-    """Both for each output, and infinite where it has none."""
-    channels: cd.Array
-    """Whether each channel of the runs is needed."""
+    """Both for each value of the outputs or their functional, and infinite where it has none."""
+    needed: cd.Array
+    """`(P, C)`: whether each value of the runs is needed."""
     event: str
 
     @classmethod
@@ -131,27 +130,42 @@ class _Limits:
         if isinstance(functional, str | np.ndarray):
             kind = functional if isinstance(functional, str) else "weighted sum"
             names = [f"the {kind} of {name}" for name in names]
-        highest, lowest = np.full(len(names), np.inf), np.full(len(names), -np.inf)
+        points = runs.domain.size if functional is None else 1
+        highest, lowest = np.full((2, points, len(names)), [[[np.inf]], [[-np.inf]]])
         events = []
         for limits, given, verb in ((highest, exceeds, "above"), (lowest, falls_below, "below")):
-            by_place = dict.fromkeys(range(len(names)), given) if given is not None else {}
-            if isinstance(given, Mapping):
-                by_place = {runs.names.channel_called(k, len(names)): v for k, v in given.items()}
-            for place, limit in by_place.items():
+            for name, place, limit in _places(runs, given, names, points):
                 if not (isinstance(limit, Real) and math.isfinite(limit)):
                     raise cd.SettingsError(f"A limit must be a finite number; got {limit!r}.")
                 limits[place] = limit
-                events.append(f"{names[place]} is {verb} {limit:g}")
+                anywhere = " at any point" * (limits[place].size > 1)
+                events.append(f"{name} is {verb} {limit:g}{anywhere}")
         if not events:
             raise cd.SettingsError("Give a limit, with exceeds or falls_below.")
-        anywhere = " at any point" * (functional is None and runs.domain.size > 1)
-        channels = np.isfinite(highest) | np.isfinite(lowest)
-        return cls(surrogate, functional, highest, lowest, channels, " or ".join(events) + anywhere)
+        needed = np.isfinite(highest) | np.isfinite(lowest)
+        needed = np.broadcast_to(needed, (runs.domain.size, runs.channels))
+        return cls(surrogate, functional, highest, lowest, needed, " or ".join(events))
 
     def margins(self, values: cd.Array) -> cd.Array:
         """For `(N, P, C)` outputs: how far each run goes beyond the limit that it passes most."""
         values = self.surrogate.reduced(values, self.functional)
         return np.asarray(np.maximum(values - self.highest, self.lowest - values).max(axis=(1, 2)))
+
+
+def _places(
+    runs: cd.OperatorData, given: Any, outputs: list[str], points: int
+) -> Iterator[tuple[str, Any, Any]]:
+    """Each limit, after what it applies to: in words, and as an index into `(points, outputs)`."""
+    if not isinstance(given, Mapping):
+        for channel, name in enumerate(outputs if given is not None else []):
+            yield name, np.s_[:, channel], given
+        return
+    for name, limit in given.items():
+        if points > 1 and (place := place_of_column(runs, name)):
+            yield name, place, limit
+        else:
+            channel = runs.names.channel_called(name, len(outputs))
+            yield outputs[channel], np.s_[:, channel], limit
 
 
 def _draws_and_runs(

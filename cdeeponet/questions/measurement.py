@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 import cdeeponet as cd
 from cdeeponet import toolkit
+from cdeeponet.questions.surrogate import place_of_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +35,14 @@ class Measurement:
         is_measured = ~np.isnan(values)
         if np.isinf(values).any() or not is_measured.any():
             raise cd.DataError("The measurement needs finite values, and NaN where there is none.")
-        deviations = _deviations(noise, shape, runs)[is_measured]
-        if not (np.isfinite(deviations) & (deviations >= 0)).all():
-            raise cd.DataError("Each measured value needs a noise: a standard deviation, or 0.")
         reading = sparse.kron(weights, sparse.eye_array(runs.channels), format="csr")
         labels = [
             runs.names.channel(channel, runs.channels) + f" at point {point + 1}" * (shape[0] > 1)
             for point, channel in np.argwhere(is_measured).tolist()
         ]
+        deviations = _deviations(noise, shape, runs)[is_measured]
+        if len(lacking := np.flatnonzero(~(np.isfinite(deviations) & (deviations >= 0)))):
+            raise cd.DataError(f"{labels[lacking[0]]} needs a noise: a standard deviation, or 0.")
         return cls(values[is_measured], deviations, reading[is_measured.ravel()], labels)
 
     def read(self, outputs: cd.Array) -> cd.Array:
@@ -59,15 +60,19 @@ def _has_names(measured: Any) -> bool:
 
 def _by_name(measured: Any, coords: Any, runs: cd.OperatorData) -> tuple[cd.Array, Any]:
     """From the columns of the runs' own table, or from coordinates beside outputs."""
-    columns = {name: _numbers(own, name).ravel() for name, own in measured.items()}
+    unused = toolkit.Finder(runs.names.unused)
+    columns = {k: _numbers(own, k).ravel() for k, own in measured.items() if not unused.get(k)}
+    if not columns:
+        raise cd.DataError("The measurement has no column of outputs.")
     if len({len(own) for own in columns.values()}) != 1:
         raise cd.DataError("The columns of the measurement must have one length.")
-    headers = list(runs.output_labels.columns)
-    finder = toolkit.Finder(headers)
-    if coords is None and runs.domain.size > 1 and all(map(finder.get, columns)):
-        values = np.full((len(next(iter(columns.values()))), len(headers)), np.nan)
-        places = [headers.index(str(finder.get(name))) for name in columns]
-        values[:, places] = np.column_stack(list(columns.values()))
+    places: Any = [place_of_column(runs, name) for name in columns]
+    if coords is None and None not in places:
+        values = np.full((runs.domain.size, runs.channels), np.nan)
+        for place, own in zip(places, columns.values(), strict=True):
+            if len(own) > 1:
+                raise cd.DataError(f"One measurement is one row, but there are {len(own)}.")
+            values[place] = own[0]
         return values, None
     axes = [toolkit.Finder(columns).get(name) for name in runs.names.coords]
     if coords is None and axes and None not in axes:
@@ -87,7 +92,10 @@ def _deviations(noise: Any, shape: tuple[int, int], runs: cd.OperatorData) -> cd
             column = _numbers(own, "noise").ravel()
             if len(column) not in (1, shape[0]):
                 raise cd.DataError(f"The noise of {name} needs one value, or one for each point.")
-            found[:, runs.names.channel_called(name, runs.channels)] = column
+            if shape[0] == runs.domain.size and (place := place_of_column(runs, name)):
+                found[place] = column[0]
+            else:
+                found[:, runs.names.channel_called(name, runs.channels)] = column
         return found
     if (given := _numbers(noise, "noise")).size == 1:
         return np.full(shape, given.item())
@@ -96,13 +104,13 @@ def _deviations(noise: Any, shape: tuple[int, int], runs: cd.OperatorData) -> cd
 
 def _in_shape(values: Any, shape: tuple[int, int], grid: tuple[int, ...], name: str) -> cd.Array:
     given = _numbers(values, name)
-    accepted = [shape, (shape[0] * shape[1],), (*grid, shape[1])]
+    accepted = [shape, (*grid, shape[1])]
     if given.size != np.prod(shape) or given.squeeze().shape not in [
         tuple(size for size in own if size > 1) for own in accepted
     ]:
         raise cd.DataError(
             f"{name} has shape {given.shape}, but one measurement of {shape[1]} outputs at "
-            f"{shape[0]} points was expected. For other points, give their coords."
+            f"{shape[0]} points has the shape {shape}. For other points, give their coords."
         )
     return given.reshape(shape)
 

@@ -42,7 +42,9 @@ class Independent:
             raise cd.SettingsError("A parameter is stated twice.")
         varying = compress(parameters.names, np.ptp(known, axis=0) > 0)
         if others is None and (missing := [own for own in varying if own not in given]):
-            raise cd.SettingsError(f"State a range or a distribution for {', '.join(missing)}.")
+            raise cd.SettingsError(
+                f"State a range or a distribution for {', '.join(map(repr, missing))}."
+            )
         found = dict(zip(parameters.names, (others or cls.like(known)).quantiles, strict=True))
         for name, own in given.items():
             texts = parameters.categories.get(name)

@@ -28,7 +28,7 @@ class Surrogate:
         try:
             operator, unseen = toolkit.held_out(calibrated, runs)
         except cd.GuaranteeError as error:
-            raise cd.GuaranteeError(f"Too few labelled runs that did not train. {error}") from None
+            raise cd.GuaranteeError(f"No labelled runs that did not train. {error}") from None
         return cls(operator, runs, unseen[unseen.representatives])
 
     @cached_property
@@ -80,6 +80,14 @@ def on_the_grid(calibrated: cd.Calibrated, runs: cd.OperatorData) -> cd.Operator
     if runs.weights is not None or (runs.evolution and runs.evolution.window):
         raise cd.GuaranteeError("A question needs independent runs without weights.")
     return runs
+
+
+def place_of_column(runs: cd.OperatorData, name: str) -> tuple[int, int] | None:
+    """Where the columns of a table were read as a curve: the point and channel of this one."""
+    headers = list(runs.output_labels.columns)
+    if runs.domain.size == 1 or (found := toolkit.Finder(headers).get(name)) is None:
+        return None
+    return divmod(headers.index(found), runs.channels)
 
 
 def require_enough(count: int, fewest: int, where: str = "") -> None:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from surrogates import SQUARE, TIMES, line, lines, wrapped
 
@@ -61,6 +62,17 @@ def test_a_grid_whose_axis_descends_is_read_between_its_nodes():
     runs = cd.OperatorData(np.eye(2), (x, y), np.tile(x[:, None] ** 2 + 10 * y, (2, 1, 1)))
     measurement = Measurement.of([0, 0], 1, [[2, 0.5], [0.5, 1]], runs)
     np.testing.assert_allclose(measurement.read(runs.values), [[9, 10.25]] * 2)
+
+
+def test_a_flat_row_of_several_fields_is_refused_and_headers_place_values():
+    runs = cd.OperatorData(np.eye(2), TIMES, np.zeros((2, 11, 2)))
+    with pytest.raises(cd.DataError, match=r"has the shape \(11, 2\)"):
+        Measurement.of(np.zeros(22), 1, None, runs)
+    frame = pd.DataFrame(RUNS.outputs[:, :4], columns=["u1", "u2", "u3", "u4"])
+    runs = cd.OperatorData(RUNS.inputs, None, frame)
+    found = Measurement.of({"U3": 5, "u2": 4}, {"u2": 0.2, "u3": 0.3}, None, runs)
+    assert (found.values.tolist(), found.noise.tolist()) == ([4, 5], [0.2, 0.3])
+    np.testing.assert_array_equal(found.read(runs.values), frame[["u2", "u3"]])
 
 
 @pytest.mark.parametrize(

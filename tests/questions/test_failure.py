@@ -1,7 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
-from surrogates import SQUARE, TIMES, line, lines, wrapped
+from surrogates import RANGES, SQUARE, TIMES, line, lines, table, wrapped
 
 import cdeeponet as cd
 from cdeeponet import questions
@@ -52,6 +53,26 @@ def test_where_runs_crash_the_answer_is_about_those_that_finish():
     assert found.interval[0] < 1 - (0.9 / 0.97) ** 2 < found.interval[1]
 
 
+def test_a_limit_may_name_one_column_of_a_curve():
+    given = lines(300)
+    frame = pd.DataFrame(given.outputs, columns=[f"u{number}" for number in range(11)])
+    runs = cd.OperatorData(given.inputs, None, frame)
+    model = cd.calibrate(cd.wrap(line), runs)
+    found = questions.failure_probability(model, runs, SQUARE, exceeds={"u0": 0.9})
+    assert found.event == "u0 is above 0.9" and found.interval[0] < 0.1 < found.interval[1] < 0.13
+
+
+@pytest.mark.parametrize("head", ["scale", "point"], ids=["full", "split"])
+def test_the_models_own_runs_with_fewer_digits_do_not_pass_for_new_ones(head):
+    model = cd.fit_and_calibrate(runs := table(80), "gp", head, steps=5)
+    rounded = cd.OperatorData(runs.inputs.round(5), None, runs.outputs)
+    with pytest.raises(cd.GuaranteeError, match="fewer digits"):
+        questions.failure_probability(model, rounded, RANGES, exceeds={"sag": 0.5})
+    for others, count in ((runs, 20), (table(300, seed=1), 300)):
+        found = questions.failure_probability(model, others, RANGES, exceeds={"sag": 0.5})
+        assert len(found.margins) == count
+
+
 def test_only_independent_runs_that_did_not_train_count():
     runs = lines(120, clusters=np.arange(120) // 2, trains_only=np.arange(120) >= 100)
     model = cd.calibrate(cd.wrap(line, trained_on=runs.inputs[:20]), lines(30, seed=1))
@@ -64,7 +85,7 @@ def test_only_independent_runs_that_did_not_train_count():
     ("inputs", "limits", "message"),
     [
         (SQUARE | {"x1": stats.norm(0.5, 0.1)}, {"exceeds": 0.9}, "not drawn like"),
-        ({"x1": (0, 1)}, {"exceeds": 0.9}, "distribution for x2"),
+        ({"x1": (0, 1)}, {"exceeds": 0.9}, "distribution for 'x2'"),
         (SQUARE, {}, "Give a limit"),
         (SQUARE, {"exceeds": np.nan}, "finite number"),
         (SQUARE, {"exceeds": {"stress": 1}}, "Unknown output"),
