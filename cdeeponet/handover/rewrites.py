@@ -65,6 +65,13 @@ def _cummax(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     return x, torch.zeros_like(x, dtype=torch.long)
 
 
+def _product(left: Tensor, right: Tensor) -> Any:
+    """As Gemm. Older runtimes join MatMul with a transpose, and then lack double precision."""
+    if left.dtype != torch.float64:
+        return NotImplemented
+    return torch.addmm(torch.zeros(1, dtype=left.dtype), left, right)
+
+
 def _solve_triangular(matrix: Tensor, right: Tensor, upper: bool) -> Any:
     """By the inverse, which is folded into a constant, and one step of refinement."""
     inverse = torch.linalg.inv_ex(matrix).inverse
@@ -89,6 +96,7 @@ REWRITES: dict[Any, Callable[..., Any]] = {
     aten.expm1.default: _expm1,
     aten.gelu.default: _gelu,
     aten.linalg_solve_triangular.default: _solve_triangular,
+    aten.mm.default: _product,
     aten.sinh.default: _sinh,
     aten.softplus.default: _softplus,
     **{

@@ -9,7 +9,7 @@ from cdeeponet import questions
 from cdeeponet.questions import failure
 
 
-@pytest.mark.parametrize("wrong", [(0, 0), (0.01, 0.005), (0.1, 0), (0.02, 0.4)])
+@pytest.mark.parametrize("wrong", [(0, 0), (0.01, 0.005), (0.1, 0), (0, 0.04), (0.02, 0.4)])
 def test_the_interval_keeps_its_level_however_the_surrogate_errs(wrong):
     """A run fails below 0.2, and the surrogate says so between two other ends."""
     rng, held = np.random.default_rng(0), []
