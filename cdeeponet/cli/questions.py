@@ -16,11 +16,12 @@ from cdeeponet.cli.saved import open_with_runs
 from cdeeponet.errors import unknown
 from cdeeponet.files import kinds
 from cdeeponet.files.by_schema import read_query
+from cdeeponet.files.contents import Contents
 from cdeeponet.files.options import Options
 from cdeeponet.files.tables.bands import as_text
 from cdeeponet.files.tables.opening import open_tables
 from cdeeponet.files.variable import FileOptions
-from cdeeponet.paths import reading, replacing
+from cdeeponet.paths import replacing
 
 _DISTRIBUTIONS = {
     "uniform": lambda low, high: (low, high),
@@ -124,8 +125,9 @@ def _measured(given: tuple[str, ...]) -> Any:
     ):
         return limits_of(given)
     if Path(given[0]).suffix.lower() == ".npy":
-        with reading(given[0], "a .npy file") as path:
-            return np.load(path)
+        file = Contents(given[0], FileOptions())
+        (key,) = file.variables
+        return file.in_memory(key)
     (table,), _ = open_tables(Path(given[0]), FileOptions(), ("outputs",))
     columns = {name: table.numbers(name) for name in table.columns}
     return columns if table.headed else np.column_stack(list(columns.values()))

@@ -14,12 +14,16 @@ from cdeeponet.operators.solvable import Solvable
 
 _MOST_VALUES, _MOST_FEATURES = 64, 32
 _NEAR = 0.05
-"""Of the distance to the second nearest run. A new run is that near at most one time in twenty."""
+"""A run is a near copy within this share of the distance to the second nearest run. A new run is
+that near at most one time in twenty."""
 
 
 def require_same_digits(calibrated: Calibrated, data: OperatorData) -> None:
-    """Raises `GuaranteeError` if most calibration runs that the model has kept are among these
-    aligned runs nearly, but not exactly. It looks only at inputs that may be a row of a table."""
+    """Raises `GuaranteeError` if these aligned runs hold near copies, but no exact ones, of at
+    least a third of the calibration runs that the model has kept, and of at least five.
+
+    It looks only at inputs that may be a row of a table.
+    """
     is_table = data.query.width <= _MOST_VALUES and data.domain.shared
     if not (is_table and len(data) > 2 and len(calibrated.operator.origin.seen)):
         return
@@ -40,7 +44,8 @@ def require_same_digits(calibrated: Calibrated, data: OperatorData) -> None:
 
 
 def _features(calibrated: Calibrated, data: OperatorData) -> tuple[Array, Array, Array] | None:
-    """Of some calibration runs and of these runs, and the fingerprints of the first."""
+    """A row of numbers for each kept calibration run, the same for each of these runs, and the
+    fingerprints of the kept ones. None if the model has kept none."""
     if witness := calibrated.witnesses[0]:
         return witness.query.flat(), data.query.flat(), witness.query.fingerprints
     if not isinstance(rule := calibrated.rule, Full):

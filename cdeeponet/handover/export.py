@@ -98,14 +98,14 @@ def _for_any_batch(one: Any, module: BandModule, names: list[str], margin: Array
 
 def _described(module: BandModule, key: str) -> dict[str, Any]:
     """One input, by what the user's data called it."""
-    schema, name = module.calibrated.schema, key
-    units = schema.inputs[key].units if key in schema.inputs else {}
+    schema = module.calibrated.schema
+    in_the_file = schema.names.inputs if key == SINGLE else ()
     if schema.evolution and key in (DRIVING, STATE, SINGLE):
-        name = ",".join(schema.evolution.keys.get("driving" if key == DRIVING else "outputs", ()))
-    elif key == SINGLE:
-        name = ",".join(schema.names.inputs)
-    units = {column or name or key: unit for column, unit in units.items()}
-    return {"name": name or key, "columns": module.columns.get(key, []), "units": units}
+        in_the_file = schema.evolution.keys.get("driving" if key == DRIVING else "outputs", ())
+    name = ",".join(in_the_file) or key
+    by_column = schema.inputs[key].units if key in schema.inputs else {}
+    units = {column or name: unit for column, unit in by_column.items()}  # "" is the whole array
+    return {"name": name, "columns": module.columns.get(key, []), "units": units}
 
 
 def _metadata(module: BandModule, names: dict[str, str], delta: float | None) -> dict[str, str]:

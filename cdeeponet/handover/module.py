@@ -92,8 +92,11 @@ class BandModule(nn.Module):
             lower, upper = lower.where(banded, -torch.inf), upper.where(banded, torch.inf)
         clipped: Any = map(scorer.clipped, (center, lower, upper))  # type: ignore[arg-type]
         # 0, but NaN for an input that is not finite, which a network might turn into a number.
-        unusable = sum((0 * own).reshape(len(own), -1, 1).sum(1, True) for own in inputs.values())
-        return tuple((end + unusable).reshape(-1, *self.band.center.shape[1:]) for end in clipped)
+        zeros = ((0 * own).reshape(len(own), -1).sum(dim=1) for own in inputs.values())
+        zero_or_nan = sum(own[:, None, None] for own in zeros)
+        return tuple(
+            (end + zero_or_nan).reshape(-1, *self.band.center.shape[1:]) for end in clipped
+        )
 
     def margin_for(self, ends_of: Callable[[Tensors], Any], where: str) -> Array:
         """For each channel: by how much these ends must be widened to keep the promise.

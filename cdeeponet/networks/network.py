@@ -37,7 +37,10 @@ class Network(nn.Module):
         buffers carry over into training."""
 
     def share_of_rate(self) -> float:
-        """A factor on the scheduled rate of the next step. It may follow only from buffers."""
+        """A factor on the scheduled rate of the next step.
+
+        Any state that it depends on must be in buffers, which a checkpoint keeps.
+        """
         return 1.0
 
     def on_final_weights(self) -> None:

@@ -69,7 +69,7 @@ def uncertainties(runs: cd.OperatorData, inputs: cd.Query, seed: int) -> list[Un
 
 
 def _at_few_points(runs: cd.OperatorData) -> cd.OperatorData:
-    """Of a field, some of the points that every run has. They tell as well where it is unsure."""
+    """With a field cut to some of the points that every run has, so that memory stays bounded."""
     if runs.domain.size == 1:
         return runs
     if not len(shared := np.flatnonzero(runs.observed.all(axis=(0, 2)))):

@@ -45,7 +45,7 @@ class Explanation:
     def ranges(self) -> pd.DataFrame:
         """The lowest and highest value of each number among the samples, beside the search's."""
         found, searched = (own.select_dtypes("number") for own in (self.samples, self.searched))
-        searched = pd.concat([searched, found])
+        searched = pd.concat([searched, found])  # a sample may lie nearer an end than any of those
         ends = {"lowest": found.min(), "highest": found.max()}
         return pd.DataFrame(ends | {"searched from": searched.min(), "to": searched.max()})
 
@@ -72,7 +72,8 @@ class Explanation:
                 f"{worst['measured']:.4g}. Check the units, the noise, the ranges and the "
                 f"simulator.\n{self.promise}"
             )
-        lines = [f"About {100 * self.share:.2g}% of the inputs that were searched explain it."]
+        share = percent(float(f"{self.share:.2g}"))
+        lines = [f"About {share} of the inputs that were searched explain it."]
         if len(ranges := self.ranges):
             lines.append(ranges.to_string(float_format="{:.4g}".format))
         for name, texts in self.samples.select_dtypes(exclude="number").items():

@@ -131,7 +131,8 @@ class _Limits:
             kind = functional if isinstance(functional, str) else "weighted sum"
             names = [f"the {kind} of {name}" for name in names]
         points = runs.domain.size if functional is None else 1
-        highest, lowest = np.full((2, points, len(names)), [[[np.inf]], [[-np.inf]]])
+        highest = np.full((points, len(names)), np.inf)
+        lowest = -highest
         events = []
         for limits, given, verb in ((highest, exceeds, "above"), (lowest, falls_below, "below")):
             for name, place, limit in _places(runs, given, names, points):

@@ -62,24 +62,23 @@ def _by_name(measured: Any, coords: Any, runs: cd.OperatorData) -> tuple[cd.Arra
     """From the columns of the runs' own table, or from coordinates beside outputs."""
     unused = toolkit.Finder(runs.names.unused)
     columns = {k: _numbers(own, k).ravel() for k, own in measured.items() if not unused.get(k)}
-    if not columns:
-        raise cd.DataError("The measurement has no column of outputs.")
-    if len({len(own) for own in columns.values()}) != 1:
+    if len({len(own) for own in columns.values()}) > 1:
         raise cd.DataError("The columns of the measurement must have one length.")
-    places: Any = [place_of_column(runs, name) for name in columns]
-    if coords is None and None not in places:
-        values = np.full((runs.domain.size, runs.channels), np.nan)
-        for place, own in zip(places, columns.values(), strict=True):
-            if len(own) > 1:
-                raise cd.DataError(f"One measurement is one row, but there are {len(own)}.")
-            values[place] = own[0]
-        return values, None
     axes = [toolkit.Finder(columns).get(name) for name in runs.names.coords]
     if coords is None and axes and None not in axes:
         coords = np.column_stack([columns.pop(str(name)) for name in axes])
     if not columns:
         raise cd.DataError("The measurement has no column of outputs.")
-    values = np.full((len(next(iter(columns.values()))), runs.channels), np.nan)
+    rows = len(next(iter(columns.values())))
+    places: Any = [place_of_column(runs, name) for name in columns]
+    if coords is None and None not in places:
+        if rows > 1:
+            raise cd.DataError(f"One measurement is one row, but there are {rows}.")
+        values = np.full((runs.domain.size, runs.channels), np.nan)
+        for place, own in zip(places, columns.values(), strict=True):
+            values[place] = own[0]
+        return values, None
+    values = np.full((rows, runs.channels), np.nan)
     for name, own in columns.items():
         values[:, runs.names.channel_called(name, runs.channels)] = own
     return values, coords

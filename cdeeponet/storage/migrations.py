@@ -43,7 +43,8 @@ def migrated(tree: Tree, version: int) -> Tree:
 
 
 def _operator_in_version_8(old: Tree) -> Tree:
-    """The gates of a spectral model had no limit. Its weights show one under any name."""
+    """The gates of a spectral model had no limit. It is known by its weights, since a user's
+    subclass has another name."""
     new: Tree = old | {"parts": tuple(map(_operator_in_version_8, old["parts"]))}
     is_network = (old["package"], old["name"]) == ("cdeeponet", "network")
     if is_network and {"images.forms", "layers.gains.0"} <= old["state"]["weights"].keys():

@@ -1,7 +1,7 @@
 """Around layers on a grid: the mean field, symmetries, and the size of the error."""
 
 from collections.abc import Callable
-from math import prod
+from math import prod, sqrt
 
 import torch
 from torch import Tensor, nn
@@ -32,8 +32,8 @@ class GridNetwork(Network):
     scale: Tensor
     limits: Tensor
     validations: Tensor
-    error: Tensor
-    """The lowest so far, on held-out functions."""
+    lowest_error: Tensor
+    """So far, on held-out functions."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class GridNetwork(Network):
             self.register_buffer(name, fact.clone(), persistent=False)
         self.register_buffer("limits", slot_limits(facts["limit"], slots), persistent=False)
         self.register_buffer("validations", torch.tensor(0), persistent=False)
-        self.register_buffer("error", torch.tensor(1.0), persistent=False)
+        self.register_buffer("lowest_error", torch.tensor(1.0), persistent=False)
         self.is_final = False
         self.values_in_a_piece = self.channels * (2**13 if len(layout.grid) == 1 else 2**17)
 
@@ -102,7 +102,7 @@ class GridNetwork(Network):
             return float(batch.means((center - batch.targets).abs()).mean())
 
         plain = error(held_out, Image())
-        self.error.fill_(min(plain, float(self.error)))
+        self.lowest_error.fill_(min(plain, float(self.lowest_error)))
         if isinstance(self.layers, SpectralLayers) and self.layers.gate_limit:
             self.layers.slack.fill_(1 / self.share_of_rate())
         if not self.symmetries:
@@ -113,7 +113,7 @@ class GridNetwork(Network):
     def share_of_rate(self) -> float:
         if len(self.layout.grid) > 1:
             return 1.0
-        return float(self.error / _VERY_ACCURATE) ** 0.5 if self.error < _VERY_ACCURATE else 1.0
+        return sqrt(min(1.0, float(self.lowest_error / _VERY_ACCURATE)))
 
     def on_final_weights(self) -> None:
         self.is_final = True
